@@ -1,0 +1,93 @@
+# `make` builds the programs and libraries into $(BUILD). The other targets are in mk/.
+BUILD      ?= build
+CFLAGS     ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+VERSION := $(shell sed -n 's/.*define NHKEX_VERSION "\(.*\)"/\1/p' src/core/nhkex.h)
+SONAME  := libnhkex.so.0
+ARCH    := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+
+ARGTABLE        := $(shell $(PKG_CONFIG) --exists argtable3 && echo argtable3 || echo argtable2)
+ARGTABLE_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags $(ARGTABLE))
+ARGTABLE_LIBS   ?= $(shell $(PKG_CONFIG) --libs $(ARGTABLE))
+SODIUM_LIBS     := $(shell $(PKG_CONFIG) --libs libsodium)
+UV_LIBS         := $(shell $(PKG_CONFIG) --libs libuv)
+
+# SODIUM=PREFIX takes a libsodium from outside the system's folders, also at run time.
+ifdef SODIUM
+SODIUM_CFLAGS := -isystem $(abspath $(SODIUM))/include
+SODIUM_LIBS   := $(abspath $(SODIUM))/lib/libsodium.so -Wl,-rpath,$(abspath $(SODIUM))/lib
+else
+SODIUM_CFLAGS := $(shell $(PKG_CONFIG) --cflags libsodium)
+endif
+
+ifdef XKCP
+XKCP_CFLAGS := -DNH_XKCP -isystem $(abspath $(XKCP))/include
+XKCP_LIBS   := -L$(abspath $(XKCP))/lib -lXKCP -Wl,-rpath,$(abspath $(XKCP))/lib
+endif
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+FORTIFY  := $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+ALL_CPPFLAGS := -Isrc -D_GNU_SOURCE '-DARGTABLE_HEADER=<$(ARGTABLE).h>' $(ARGTABLE_CFLAGS) \
+                $(SODIUM_CFLAGS) $(XKCP_CFLAGS) $(shell $(PKG_CONFIG) --cflags libuv) $(CPPFLAGS)
+ALL_CFLAGS  := -std=c11 $(WARNINGS) -fPIC -fvisibility=hidden -fstack-protector-strong -pthread \
+               -ffile-prefix-map=$(CURDIR)=. $(FORTIFY) $(CFLAGS)
+ALL_LDFLAGS := -pthread -Wl,-z,relro,-z,now,-z,noexecstack,-z,text,--as-needed $(CFLAGS) $(LDFLAGS)
+CORE_LIBS   := $(SODIUM_LIBS) $(XKCP_LIBS)
+
+# Wider instructions are enabled in a backend's own folder and nowhere else.
+BACKENDS_x86_64  := avx2 avx512
+BACKENDS_aarch64 := neon
+BACKENDS         := portable $(BACKENDS_$(ARCH))
+FLAGS_avx2       := -mavx2 -mbmi -mbmi2
+FLAGS_avx512     := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2
+FLAGS_neon       := -mtune=cortex-a53
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+CORE_OBJECTS   := $(call objects,src/core $(addprefix src/core/,$(BACKENDS)))
+COMMON_OBJECTS := $(call objects,src/channel src/estimate src/os)
+CLI_OBJECTS    := $(call objects,src/cli)
+DAEMON_OBJECTS := $(call objects,src/daemon)
+
+# What the programs and the unit tests link, in link order.
+ARCHIVES := $(BUILD)/obj/common.a $(BUILD)/libnhkex.a
+PROGRAMS := $(if $(CLI_OBJECTS),$(BUILD)/nhkex) $(if $(DAEMON_OBJECTS),$(BUILD)/nhkexd)
+
+.PHONY: all clean FORCE
+.DELETE_ON_ERROR:
+all: $(PROGRAMS) $(BUILD)/libnhkex.a $(BUILD)/libnhkex.so
+
+# Changing the compiler, a flag or a library rebuilds everything.
+SETTINGS := $(subst ',,$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(CORE_LIBS))
+$(BUILD)/obj/settings: FORCE
+	@mkdir -p $(@D)
+	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/obj/settings
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(FLAGS_$(notdir $(@D))) -MMD -MP -c $< -o $@
+
+$(BUILD)/libnhkex.a: $(CORE_OBJECTS)
+$(BUILD)/obj/common.a: $(COMMON_OBJECTS)
+$(BUILD)/obj/daemon.a: $(filter-out %/main.o,$(DAEMON_OBJECTS))
+$(BUILD)/%.a:
+	@mkdir -p $(@D)
+	$(RM) $@ && $(AR) qcs $@ $^
+
+$(BUILD)/$(SONAME): $(CORE_OBJECTS)
+	$(CC) -shared -Wl,-soname,$(SONAME),--exclude-libs,ALL $(ALL_LDFLAGS) $^ $(CORE_LIBS) -o $@
+
+$(BUILD)/libnhkex.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/nhkex: $(CLI_OBJECTS) $(ARCHIVES)
+	$(CC) -pie $(ALL_LDFLAGS) $^ $(ARGTABLE_LIBS) $(CORE_LIBS) -lm -o $@
+
+$(BUILD)/nhkexd: $(DAEMON_OBJECTS) $(ARCHIVES)
+	$(CC) -pie $(ALL_LDFLAGS) $^ $(ARGTABLE_LIBS) $(UV_LIBS) $(CORE_LIBS) -o $@
+
+clean:
+	$(RM) -r $(BUILD)
+
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,29 @@
+# `make lint` checks; `make format` rewrites. C_FILES=... narrows both.
+C_FILES ?= $(shell find src tests $(wildcard tools) -name '*.[ch]')
+TIDY    := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+TYPED   := $(shell find src $(wildcard tools) -name '*.py')
+
+TIDY_FLAGS_neon := --target=aarch64-linux-gnu
+.PHONY: lint lint-warnings lint-format lint-python format $(TIDY)
+
+lint: lint-warnings lint-format lint-python $(TIDY)
+
+lint-warnings:
+	+$(MAKE) test-programs BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror'
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-python: $(VENV)/ready
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(if $(TYPED),$(VENV)/bin/mypy --strict $(TYPED))
+
+folder = $(notdir $(patsubst %/,%,$(dir $(1))))
+$(TIDY): tidy/%:
+	clang-tidy --quiet $* -- -std=c11 $(WARNINGS) $(ALL_CPPFLAGS) \
+	    $(FLAGS_$(call folder,$*)) $(TIDY_FLAGS_$(call folder,$*))
+
+format: $(VENV)/ready
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format .

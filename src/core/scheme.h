@@ -1,0 +1,44 @@
+/* A scheme is a row of parameters. The table of rows is in scheme.c. */
+#ifndef NHKEX_CORE_SCHEME_H
+#define NHKEX_CORE_SCHEME_H
+
+#include "core/nhkex.h"
+
+#include <stdbool.h>
+
+/* How coins become messages, and messages a key. */
+enum nh_family {
+    NH_RECONCILED, /* NewHope: the reply carries hints; all others encrypt a message */
+    NH_SIMPLE,
+    NH_NIST_CPA,
+    NH_NIST_CCA,
+    NH_COMPACT,
+};
+
+enum nh_parse { NH_PARSE_WORDS, NH_PARSE_14_BIT, NH_PARSE_TOR, NH_PARSE_BLOCKS };
+
+enum nh_advice {
+    NH_RECOMMENDED,
+    NH_INTEROP,    /* sound, and there to talk to other implementations */
+    NH_LEGACY,     /* only to talk to old code */
+    NH_OWN_FORMAT, /* the wire format is ours */
+};
+
+struct nhkex_scheme {
+    const char *name;
+    const char *talks_to; /* the other implementations that agree on keys with it */
+    const struct nh_ring *ring;
+    enum nh_family family;
+    enum nh_parse parse;
+    enum nh_advice advice;
+    unsigned n, q;
+    unsigned ks, ke; /* secrets and errors are centred binomial on [-k, k] */
+    unsigned log_t;  /* bits per hint, or per compressed coefficient (t = 2^log_t levels) */
+    uint8_t id;      /* in the channel's header */
+    bool bare_seed;  /* the coins go out as the seed of `a` without being hashed */
+    bool wide;       /* one 16-bit word per coefficient, with the seed or hints in its top bits */
+};
+
+const nhkex_scheme *nh_scheme_by_id(unsigned id); /* NULL if unknown */
+
+#endif
