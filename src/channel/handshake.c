@@ -1,0 +1,250 @@
+#include "channel/handshake.h"
+
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+static size_t payload_bytes(const struct nh_header *header)
+{
+    return header->use == NH_USE_FILES ? 0 : NH_TUNNEL_PAYLOAD_BYTES;
+}
+
+size_t nh_message1_bytes(const struct nh_header *header)
+{
+    return NH_MESSAGE_OVERHEAD + nhkex_offer_bytes(header->scheme) + payload_bytes(header);
+}
+
+size_t nh_message2_bytes(const struct nh_header *header)
+{
+    return NH_MESSAGE_OVERHEAD + nhkex_reply_bytes(header->scheme) + payload_bytes(header);
+}
+
+const char *nh_handshake_strerror(enum nh_handshake_fault fault)
+{
+    static const char *const texts[] = {
+        [NH_HANDSHAKE_OK] = "no fault",
+        [NH_HANDSHAKE_TAG] = "the message does not open with this key",
+        [NH_HANDSHAKE_X25519] = "the peer's X25519 key is not valid",
+        [NH_HANDSHAKE_SCHEME] = "the NewHope message is not valid",
+    };
+
+    return texts[fault];
+}
+
+static void init_with_name(struct nh_noise *noise, const nhkex_scheme *scheme)
+{
+    char name[96];
+    size_t len = 0;
+
+    snprintf(name, sizeof name, "Noise_NNhfs+psk0_25519+%s_ChaChaPoly_SHA256",
+             nhkex_scheme_name(scheme));
+    for (const char *c = name; *c; c++)
+        if (*c != '-')
+            name[len++] = *c;
+    nh_noise_init(noise, name, len);
+}
+
+void nh_handshake_start(struct nh_handshake *start, const struct nh_header *header,
+                        const uint8_t psk[NH_HASH_BYTES])
+{
+    uint8_t prologue[NH_HEADER_BYTES];
+
+    start->scheme = header->scheme;
+    start->payload_bytes = payload_bytes(header);
+    nh_header_write(prologue, header);
+    init_with_name(&start->noise, header->scheme);
+    nh_noise_mix_hash(&start->noise, prologue, sizeof prologue);
+    nh_noise_mix_key_and_hash(&start->noise, psk);
+}
+
+static void mix_e(struct nh_noise *noise, const uint8_t public[NH_X25519_BYTES])
+{
+    nh_noise_mix_hash(noise, public, NH_X25519_BYTES);
+    nh_noise_mix_key(noise, public);
+}
+
+/* Draws all of a side's secrets with one system call, and starts its message. */
+static void write_e(struct nh_noise *noise, struct nh_ephemeral *mine, uint8_t *message,
+                    const struct nh_ephemeral *fixed)
+{
+    if (fixed)
+        *mine = *fixed;
+    else
+        randombytes_buf(mine, sizeof *mine);
+    crypto_scalarmult_base(message, mine->x25519);
+    mix_e(noise, message);
+}
+
+static bool mix_ee(struct nh_noise *noise, const uint8_t mine[NH_X25519_BYTES],
+                   const uint8_t theirs[NH_X25519_BYTES])
+{
+    uint8_t shared[NH_X25519_BYTES];
+
+    if (crypto_scalarmult(shared, mine, theirs) != 0)
+        return false;
+    nh_noise_mix_key(noise, shared);
+    sodium_memzero(shared, sizeof shared);
+    return true;
+}
+
+/* Where the payload starts in a message that carries `len` bytes of the scheme's. */
+static size_t payload_at(size_t len)
+{
+    return NH_X25519_BYTES + len + NH_NOISE_TAG_BYTES;
+}
+
+static void split(const struct nh_noise *noise, struct nh_session *session)
+{
+    nh_noise_split(noise, session->k1, session->k2);
+    memcpy(session->h, noise->h, sizeof session->h);
+}
+
+void nh_initiator_write(struct nh_initiator *initiator, const struct nh_handshake *start,
+                        uint8_t *message1, const uint8_t *payload, const struct nh_ephemeral *fixed)
+{
+    struct nh_noise *noise = &initiator->handshake.noise;
+    const size_t len = nhkex_offer_bytes(start->scheme);
+    uint8_t offer[NHKEX_MAX_OFFER_BYTES];
+    struct nh_ephemeral mine;
+
+    initiator->handshake = *start;
+    write_e(noise, &mine, message1, fixed);
+    memcpy(initiator->x25519, mine.x25519, sizeof mine.x25519);
+    nhkex_offer_derand(start->scheme, offer, initiator->secret, mine.coins);
+    sodium_memzero(&mine, sizeof mine);
+    nh_noise_encrypt(noise, message1 + NH_X25519_BYTES, offer, len);
+    nh_noise_encrypt(noise, message1 + payload_at(len), payload, start->payload_bytes);
+}
+
+enum nh_handshake_fault nh_initiator_open(const struct nh_initiator *initiator,
+                                          struct nh_opened_reply *opened, const uint8_t *message2)
+{
+    const struct nh_handshake *handshake = &initiator->handshake;
+    const size_t len = nhkex_reply_bytes(handshake->scheme);
+    enum nh_handshake_fault fault = NH_HANDSHAKE_OK;
+
+    memcpy(opened->sealed_payload, message2 + payload_at(len),
+           handshake->payload_bytes + NH_NOISE_TAG_BYTES);
+    opened->noise = handshake->noise;
+    mix_e(&opened->noise, message2);
+    if (!mix_ee(&opened->noise, initiator->x25519, message2))
+        fault = NH_HANDSHAKE_X25519;
+    else if (!nh_noise_decrypt(&opened->noise, opened->reply, message2 + NH_X25519_BYTES, len))
+        fault = NH_HANDSHAKE_TAG;
+    if (fault)
+        sodium_memzero(opened, sizeof *opened);
+    return fault;
+}
+
+static enum nh_handshake_fault read_ekem(struct nh_initiator *initiator,
+                                         struct nh_opened_reply *opened, uint8_t *payload)
+{
+    const struct nh_handshake *handshake = &initiator->handshake;
+    uint8_t key[NHKEX_KEY_BYTES];
+
+    if (nhkex_finalize(handshake->scheme, key, initiator->secret, opened->reply,
+                       nhkex_reply_bytes(handshake->scheme)) != 0)
+        return NH_HANDSHAKE_SCHEME;
+    nh_noise_mix_key(&opened->noise, key);
+    sodium_memzero(key, sizeof key);
+    if (!nh_noise_decrypt(&opened->noise, payload, opened->sealed_payload,
+                          handshake->payload_bytes))
+        return NH_HANDSHAKE_TAG;
+    return NH_HANDSHAKE_OK;
+}
+
+enum nh_handshake_fault nh_initiator_finish(struct nh_initiator *initiator,
+                                            struct nh_opened_reply *opened, uint8_t *payload,
+                                            struct nh_session *session)
+{
+    const enum nh_handshake_fault fault = read_ekem(initiator, opened, payload);
+
+    if (!fault)
+        split(&opened->noise, session);
+    sodium_memzero(initiator, sizeof *initiator);
+    sodium_memzero(opened, sizeof *opened);
+    return fault;
+}
+
+size_t nh_initiator_saved_bytes(const nhkex_scheme *scheme)
+{
+    return NH_SAVED_OVERHEAD + nhkex_secret_bytes(scheme);
+}
+
+/* The cipher key is left out: message 2 replaces it before its first use. */
+void nh_initiator_save(const struct nh_initiator *initiator, uint8_t *saved)
+{
+    const struct nh_handshake *handshake = &initiator->handshake;
+
+    memcpy(saved, handshake->noise.ck, NH_HASH_BYTES);
+    memcpy(saved + NH_HASH_BYTES, handshake->noise.h, NH_HASH_BYTES);
+    memcpy(saved + 2 * (size_t)NH_HASH_BYTES, initiator->x25519, NH_X25519_BYTES);
+    memcpy(saved + NH_SAVED_OVERHEAD, initiator->secret, nhkex_secret_bytes(handshake->scheme));
+}
+
+void nh_initiator_restore(struct nh_initiator *initiator, const struct nh_header *header,
+                          const uint8_t *saved)
+{
+    struct nh_handshake *handshake = &initiator->handshake;
+
+    *handshake =
+        (struct nh_handshake){.scheme = header->scheme, .payload_bytes = payload_bytes(header)};
+    memcpy(handshake->noise.ck, saved, NH_HASH_BYTES);
+    memcpy(handshake->noise.h, saved + NH_HASH_BYTES, NH_HASH_BYTES);
+    memcpy(initiator->x25519, saved + 2 * (size_t)NH_HASH_BYTES, NH_X25519_BYTES);
+    memcpy(initiator->secret, saved + NH_SAVED_OVERHEAD, nhkex_secret_bytes(header->scheme));
+}
+
+enum nh_handshake_fault nh_responder_read(struct nh_responder *responder,
+                                          const struct nh_handshake *start, const uint8_t *message1,
+                                          uint8_t *payload)
+{
+    struct nh_noise *noise = &responder->handshake.noise;
+    const size_t len = nhkex_offer_bytes(start->scheme);
+
+    responder->handshake = *start;
+    memcpy(responder->peer_x25519, message1, NH_X25519_BYTES);
+    mix_e(noise, message1);
+    if (nh_noise_decrypt(noise, responder->offer, message1 + NH_X25519_BYTES, len) &&
+        nh_noise_decrypt(noise, payload, message1 + payload_at(len), start->payload_bytes))
+        return NH_HANDSHAKE_OK;
+    sodium_memzero(responder, sizeof *responder);
+    return NH_HANDSHAKE_TAG;
+}
+
+static enum nh_handshake_fault write_ekem(struct nh_responder *responder, uint8_t *message2,
+                                          const uint8_t *payload, const uint8_t *coins)
+{
+    struct nh_handshake *handshake = &responder->handshake;
+    const size_t len = nhkex_reply_bytes(handshake->scheme);
+    uint8_t reply[NHKEX_MAX_REPLY_BYTES];
+    uint8_t key[NHKEX_KEY_BYTES];
+
+    if (nhkex_accept_derand(handshake->scheme, reply, key, responder->offer,
+                            nhkex_offer_bytes(handshake->scheme), coins) != 0)
+        return NH_HANDSHAKE_SCHEME;
+    nh_noise_encrypt(&handshake->noise, message2 + NH_X25519_BYTES, reply, len);
+    nh_noise_mix_key(&handshake->noise, key);
+    sodium_memzero(key, sizeof key);
+    nh_noise_encrypt(&handshake->noise, message2 + payload_at(len), payload,
+                     handshake->payload_bytes);
+    return NH_HANDSHAKE_OK;
+}
+
+enum nh_handshake_fault nh_responder_write(struct nh_responder *responder, uint8_t *message2,
+                                           const uint8_t *payload, struct nh_session *session,
+                                           const struct nh_ephemeral *fixed)
+{
+    struct nh_noise *noise = &responder->handshake.noise;
+    enum nh_handshake_fault fault = NH_HANDSHAKE_X25519;
+    struct nh_ephemeral mine;
+
+    write_e(noise, &mine, message2, fixed);
+    if (mix_ee(noise, mine.x25519, responder->peer_x25519))
+        fault = write_ekem(responder, message2, payload, mine.coins);
+    if (!fault)
+        split(noise, session);
+    sodium_memzero(&mine, sizeof mine);
+    sodium_memzero(responder, sizeof *responder);
+    return fault;
+}
