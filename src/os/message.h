@@ -1,0 +1,32 @@
+/* One-line messages on standard error, and exit statuses. */
+#ifndef NHKEX_OS_MESSAGE_H
+#define NHKEX_OS_MESSAGE_H
+
+#include <stdbool.h>
+
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 };
+
+/* Why a call failed, for callers that choose what to do with it. Print it with report("%s"). */
+struct error {
+    char text[1024];
+};
+
+/* Always false, so that a failing function can return it. */
+bool error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+extern const char *program_name;
+extern const char *command_name; /* NULL until a subcommand is chosen */
+
+/* Prints "PROGRAM: text" in one write, from any thread. Control characters and invalid UTF-8
+ * become \xNN, so file names and a peer's bytes can be passed as they are. */
+void report(const char *format, ...) PRINTF_LIKE(1);
+
+/* Reports, and returns STATUS_FAILED. */
+int fail(const char *format, ...) PRINTF_LIKE(1);
+
+/* Reports with a pointer to --help, and returns STATUS_USAGE. */
+int fail_usage(const char *format, ...) PRINTF_LIKE(1);
+
+#endif

@@ -1,0 +1,43 @@
+/* A subcommand's options, parsed strictly: no abbreviations, and no option as another's value.
+ *
+ *     struct opt out = {.letter = "o", .name = "out", .takes = "FILE", .help = "write here"};
+ *     options_parse(argc, argv, (struct opt *[]){&out, NULL}, "Makes a key.", "nhkex keygen");
+ */
+#ifndef NHKEX_OS_OPTIONS_H
+#define NHKEX_OS_OPTIONS_H
+
+#include "core/nhkex.h"
+
+#include <stdbool.h>
+
+#define OPT_MAX_VALUES 64
+
+struct opt {
+    const char *letter; /* or NULL */
+    const char *name;   /* NULL for the operand */
+    const char *takes;  /* such as "FILE"; NULL for a flag */
+    const char *help;
+    bool required;
+    bool repeats; /* otherwise a second value is refused; a flag may always be repeated */
+
+    /* Filled in by options_parse. The strings are argv's, and never empty. */
+    int count;
+    const char *value; /* the first, or NULL */
+    const char *values[OPT_MAX_VALUES];
+};
+
+/* argv[0] is the subcommand, and `opts` ends with NULL. On wrong usage it reports and exits with
+ * STATUS_USAGE. On -h or --help it prints the usage, `about`, the options and `example`, and
+ * exits. */
+void options_parse(int argc, char **argv, struct opt *const opts[], const char *about,
+                   const char *example);
+
+/* The option's value as a decimal number, or `fallback` if it was not given. Exits like
+ * options_parse, naming the range. */
+unsigned long long option_number(const struct opt *opt, unsigned long long min,
+                                 unsigned long long max, unsigned long long fallback);
+
+/* The scheme of that name. Exits like options_parse. */
+const nhkex_scheme *option_scheme(const char *name);
+
+#endif

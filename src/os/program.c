@@ -1,0 +1,116 @@
+#include "os/program.h"
+
+#include "core/backend.h"
+#include "core/nhkex.h"
+#include "os/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static bool closed_at_start[STDERR_FILENO + 1];
+
+/* open() takes the lowest free number. The wrong direction keeps each one unusable. */
+static void hold_standard_fds(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        closed_at_start[fd] = fcntl(fd, F_GETFD) < 0;
+        if (closed_at_start[fd] && open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+            exit(STATUS_FAILED);
+    }
+}
+
+bool program_fd_was_closed(int fd)
+{
+    return closed_at_start[fd];
+}
+
+/* The limit alone does not stop a dump that core_pattern sends to a pipe. */
+static void forbid_core_dumps(void)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+}
+
+static bool check_backend(void)
+{
+    const char *wanted = getenv("NHKEX_BACKEND");
+    char names[64] = "";
+
+    if (!wanted || !*wanted || nh_backend_find(wanted))
+        return true;
+    for (size_t i = 0, len = 0; nh_backend_at(i); i++)
+        len += snprintf(names + len, sizeof names - len, "%s%s", i ? ", " : "",
+                        nh_backend_name(nh_backend_at(i)));
+    report("NHKEX_BACKEND is '%s', which this CPU does not run; unset it, or choose from: %s",
+           wanted, names);
+    return false;
+}
+
+static int print_help(const struct program *program)
+{
+    printf("Usage: %s COMMAND [OPTION]...\n\n%s\n\n", program->name, program->about);
+    for (const struct command *command = program->commands; command->name; command++)
+        printf("  %-10s %s\n", command->name, command->summary);
+    printf("\n'%s COMMAND --help' lists a command's options; '%s --version' names the release.\n",
+           program->name, program->name);
+    printf("\nExample:\n  %s\n", program->example);
+    return STATUS_DONE;
+}
+
+static int print_version(const struct program *program)
+{
+    printf("%s %s (backend %s, libsodium %s)\n", program->name, NHKEX_VERSION, nhkex_backend(),
+           sodium_version_string());
+    return STATUS_DONE;
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+    command_name = command->name;
+    forbid_core_dumps();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (sodium_init() < 0)
+        return fail("libsodium cannot start");
+    return command->run(argc, argv);
+}
+
+static int dispatch(const struct program *program, int argc, char **argv)
+{
+    if (argc < 2)
+        return fail_usage("a command is needed");
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+        return print_help(program);
+    if (!check_backend())
+        return STATUS_FAILED;
+    if (!strcmp(argv[1], "--version"))
+        return print_version(program);
+    for (const struct command *command = program->commands; command->name; command++)
+        if (!strcmp(argv[1], command->name))
+            return run_command(command, argc - 1, argv + 1);
+    if (argv[1][0] == '-')
+        return fail_usage("found the option %s, but a command must come first", argv[1]);
+    return fail_usage("unknown command '%s'", argv[1]);
+}
+
+int program_main(const struct program *program, int argc, char **argv)
+{
+    program_name = program->name;
+    hold_standard_fds();
+    return program_finish(dispatch(program, argc, argv));
+}
+
+int program_finish(int status)
+{
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || status != STATUS_DONE)
+        return status;
+    return fail("standard output: cannot write: %s", strerror(errno));
+}
