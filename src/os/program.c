@@ -39,18 +39,24 @@ static void forbid_core_dumps(void)
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
-static bool check_backend(void)
+const char *program_backends(void)
 {
-    const char *wanted = getenv("NHKEX_BACKEND");
-    char names[64] = "";
+    static char names[64];
 
-    if (!wanted || !*wanted || nh_backend_find(wanted))
-        return true;
     for (size_t i = 0, len = 0; nh_backend_at(i); i++)
         len += snprintf(names + len, sizeof names - len, "%s%s", i ? ", " : "",
                         nh_backend_name(nh_backend_at(i)));
+    return names;
+}
+
+static bool check_backend(void)
+{
+    const char *wanted = getenv("NHKEX_BACKEND");
+
+    if (!wanted || !*wanted || nh_backend_find(wanted))
+        return true;
     report("NHKEX_BACKEND is '%s', which this CPU does not run; unset it, or choose from: %s",
-           wanted, names);
+           wanted, program_backends());
     return false;
 }
 

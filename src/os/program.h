@@ -26,6 +26,9 @@ int program_main(const struct program *program, int argc, char **argv);
 /* Whether descriptor 0, 1 or 2 was closed when the program started. */
 bool program_fd_was_closed(int fd);
 
+/* The backends that this CPU runs, as "avx2, portable". */
+const char *program_backends(void);
+
 /* Flushes standard output. Returns `status`, or reports a failed write and returns that. */
 int program_finish(int status);
 

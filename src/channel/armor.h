@@ -1,0 +1,34 @@
+/* A message as text: base64 of `body | checksum` between two marker lines. */
+#ifndef NHKEX_CHANNEL_ARMOR_H
+#define NHKEX_CHANNEL_ARMOR_H
+
+#include "channel/handshake.h"
+
+#define CHECKSUM_BYTES 8
+#define ARMOR_MAX_BODY (NH_HEADER_BYTES + CHECKSUM_BYTES + NH_MAX_MESSAGE2_BYTES)
+#define ARMOR_MAX_TEXT (ARMOR_MAX_BODY * 3 / 2 + 128)
+
+enum armor_kind { ARMOR_OFFER, ARMOR_REPLY, ARMOR_NONE };
+
+struct armor {
+    enum armor_kind kind;
+    size_t len;
+    uint8_t body[ARMOR_MAX_BODY + CHECKSUM_BYTES];
+};
+
+/* The start of the SHA-256. It shows damage, and is no defence. */
+void checksum(uint8_t sum[CHECKSUM_BYTES], const uint8_t *data, size_t len);
+
+/* Whether the last CHECKSUM_BYTES are the checksum of the rest. */
+bool checksum_matches(const uint8_t *data, size_t len);
+
+/* Returns the length of the text. */
+size_t armor_write(char text[ARMOR_MAX_TEXT], const struct armor *armor);
+
+/* The kind of the first block that begins in `text`. */
+enum armor_kind armor_first_kind(const uint8_t *text, size_t len);
+
+/* Reads the first block of that kind. Returns NULL, or what is wrong and what to do. */
+const char *armor_read(struct armor *armor, enum armor_kind kind, const uint8_t *text, size_t len);
+
+#endif

@@ -1,0 +1,123 @@
+#include "channel/letter.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#define OFFER_PREFIX NH_HEADER_BYTES
+#define REPLY_PREFIX (NH_HEADER_BYTES + CHECKSUM_BYTES)
+
+bool letter_is_keyed(const struct nh_header *header)
+{
+    static const uint8_t no_key[KEY_BYTES];
+    uint8_t id[KEY_ID_BYTES];
+
+    key_derive_id(id, no_key);
+    return memcmp(id, header->key_id, sizeof id) != 0;
+}
+
+static size_t body_bytes(enum armor_kind kind, const struct nh_header *header)
+{
+    return kind == ARMOR_OFFER ? OFFER_PREFIX + nh_message1_bytes(header)
+                               : REPLY_PREFIX + nh_message2_bytes(header);
+}
+
+static const char *read_header(struct nh_header *header, const struct armor *armor)
+{
+    enum nh_header_fault fault =
+        armor->len < NH_HEADER_BYTES ? NH_HEADER_MAGIC : nh_header_read(header, armor->body);
+
+    if (fault == NH_HEADER_MAGIC)
+        return "the message does not start with a header; have it made again with nhkex";
+    if (fault == NH_HEADER_VERSION)
+        return "the message has a version other than 1, which this release reads; upgrade nhkex";
+    if (fault == NH_HEADER_USE || header->use != NH_USE_FILES)
+        return "the message is meant for another use, such as a tunnel, not for a file exchange";
+    if (fault == NH_HEADER_SCHEME)
+        return "the message has a scheme that this release does not know; upgrade nhkex";
+    return NULL;
+}
+
+const char *letter_read(struct letter *letter, enum armor_kind kind, const uint8_t *text,
+                        size_t len)
+{
+    struct armor *armor = &letter->armor;
+    const char *problem = armor_read(armor, kind, text, len);
+
+    if (!problem)
+        problem = read_header(&letter->header, armor);
+    if (problem)
+        return problem;
+    if (armor->len != body_bytes(kind, &letter->header))
+        return "the message has the wrong length for its scheme; have it made again with nhkex";
+
+    if (kind == ARMOR_OFFER)
+        checksum(letter->offer_id, armor->body, armor->len);
+    else
+        memcpy(letter->offer_id, armor->body + NH_HEADER_BYTES, CHECKSUM_BYTES);
+    return NULL;
+}
+
+/* Starts the handshake, and the message that this side will send. */
+static void begin(struct nh_handshake *start, struct armor *armor, enum armor_kind kind,
+                  const struct nh_header *header, const uint8_t key[KEY_BYTES])
+{
+    uint8_t psk[KEY_BYTES];
+
+    key_derive_psk(psk, key);
+    nh_handshake_start(start, header, psk);
+    sodium_memzero(psk, sizeof psk);
+
+    armor->kind = kind;
+    armor->len = body_bytes(kind, header);
+    nh_header_write(armor->body, header);
+}
+
+void letter_offer(struct armor *offer, struct state *state, const nhkex_scheme *scheme,
+                  const uint8_t key[KEY_BYTES], const struct nh_ephemeral *fixed)
+{
+    struct nh_handshake start;
+    struct nh_initiator initiator;
+
+    *state = (struct state){.header = {.use = NH_USE_FILES, .scheme = scheme}};
+    key_derive_id(state->header.key_id, key);
+    begin(&start, offer, ARMOR_OFFER, &state->header, key);
+    nh_initiator_write(&initiator, &start, offer->body + OFFER_PREFIX, NULL, fixed);
+    nh_initiator_save(&initiator, state->secret);
+    checksum(state->offer_id, offer->body, offer->len);
+    sodium_memzero(&start, sizeof start);
+    sodium_memzero(&initiator, sizeof initiator);
+}
+
+enum nh_handshake_fault letter_accept(struct armor *reply, struct nh_session *session,
+                                      const struct letter *offer, const uint8_t key[KEY_BYTES],
+                                      const struct nh_ephemeral *fixed)
+{
+    struct nh_handshake start;
+    struct nh_responder responder;
+
+    begin(&start, reply, ARMOR_REPLY, &offer->header, key);
+    memcpy(reply->body + NH_HEADER_BYTES, offer->offer_id, CHECKSUM_BYTES);
+    enum nh_handshake_fault fault =
+        nh_responder_read(&responder, &start, offer->armor.body + OFFER_PREFIX, NULL);
+    sodium_memzero(&start, sizeof start);
+    if (fault != NH_HANDSHAKE_OK)
+        return fault;
+    return nh_responder_write(&responder, reply->body + REPLY_PREFIX, NULL, session, fixed);
+}
+
+const char *letter_open_reply(struct nh_initiator *initiator, struct nh_opened_reply *opened,
+                              const struct state *state, const struct letter *reply)
+{
+    uint8_t header[NH_HEADER_BYTES];
+
+    nh_header_write(header, &state->header);
+    if (memcmp(reply->offer_id, state->offer_id, CHECKSUM_BYTES) != 0)
+        return "this reply answers another offer than the state's; 'nhkex inspect' shows their ids";
+    if (memcmp(reply->armor.body, header, sizeof header) != 0)
+        return "this reply names another scheme or key than the offer did; ask for a new reply";
+
+    nh_initiator_restore(initiator, &state->header, state->secret);
+    if (nh_initiator_open(initiator, opened, reply->armor.body + REPLY_PREFIX) != NH_HANDSHAKE_OK)
+        return "this reply fails authentication: it was altered or forged; ask for a new reply";
+    return NULL;
+}

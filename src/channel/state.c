@@ -1,0 +1,64 @@
+#include "channel/state.h"
+
+#include <string.h>
+
+#define MAGIC "NHKEX STATE\n"
+#define AGAIN "; make a new offer"
+
+enum {
+    AT_VERSION = sizeof MAGIC - 1,
+    AT_RAW,
+    AT_HEADER,
+    AT_OFFER_ID = AT_HEADER + NH_HEADER_BYTES,
+    AT_SECRET = AT_OFFER_ID + CHECKSUM_BYTES,
+};
+
+_Static_assert(AT_SECRET + NH_MAX_SAVED_BYTES + CHECKSUM_BYTES <= STATE_MAX_BYTES, "a state fits");
+
+static size_t secret_bytes(const struct state *state)
+{
+    const nhkex_scheme *scheme = state->header.scheme;
+
+    return state->raw ? nhkex_secret_bytes(scheme) : nh_initiator_saved_bytes(scheme);
+}
+
+bool state_has_magic(const uint8_t *data, size_t len)
+{
+    /* Without the line feed, so that a state with converted line ends is called damaged. */
+    return len >= AT_VERSION && memcmp(data, MAGIC, AT_VERSION - 1) == 0;
+}
+
+size_t state_write(uint8_t data[STATE_MAX_BYTES], const struct state *state)
+{
+    size_t len = AT_SECRET + secret_bytes(state);
+
+    memcpy(data, MAGIC, AT_VERSION);
+    data[AT_VERSION] = STATE_VERSION;
+    data[AT_RAW] = state->raw;
+    nh_header_write(data + AT_HEADER, &state->header);
+    memcpy(data + AT_OFFER_ID, state->offer_id, CHECKSUM_BYTES);
+    memcpy(data + AT_SECRET, state->secret, secret_bytes(state));
+    checksum(data + len, data, len);
+    return len + CHECKSUM_BYTES;
+}
+
+const char *state_read(struct state *state, const uint8_t *data, size_t len)
+{
+    if (len == 0)
+        return "the state is empty: it has been used, under another name, or lost" AGAIN;
+    if (!state_has_magic(data, len))
+        return "this is not a state; give the file that 'nhkex offer --state' wrote";
+    if (len < AT_SECRET + CHECKSUM_BYTES || !checksum_matches(data, len))
+        return "the state is damaged or cut: its checksum is wrong" AGAIN;
+    if (data[AT_VERSION] != STATE_VERSION ||
+        nh_header_read(&state->header, data + AT_HEADER) != NH_HEADER_OK)
+        return "the state has a version or scheme that this release does not know; upgrade nhkex";
+
+    state->raw = data[AT_RAW];
+    if (data[AT_VERSION - 1] != '\n' || data[AT_RAW] > 1 || state->header.use != NH_USE_FILES ||
+        len != AT_SECRET + secret_bytes(state) + CHECKSUM_BYTES)
+        return "the state is damaged: its fields do not fit together" AGAIN;
+    memcpy(state->offer_id, data + AT_OFFER_ID, CHECKSUM_BYTES);
+    memcpy(state->secret, data + AT_SECRET, secret_bytes(state));
+    return NULL;
+}

@@ -1,0 +1,96 @@
+#include "os/claim.h"
+
+#include "os/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static bool gone(const char *path, struct error *error)
+{
+    return error_set(error,
+                     "%s: no such state: it has been used already, or was never written; a "
+                     "state works once, so make a new offer",
+                     path);
+}
+
+static bool cannot(const char *verb, const char *path, struct error *error)
+{
+    if (errno == ENOENT)
+        return gone(path, error);
+    return error_set(error, "%s: cannot %s the state: %s", path, verb, strerror(errno));
+}
+
+static bool lock_and_read(struct claim *claim, const char *path, struct error *error)
+{
+    if (flock(claim->fd, LOCK_EX) != 0)
+        return cannot("lock", path, error);
+    if (!input_read_fd(&claim->input, claim->fd, path, error))
+        return false;
+    return claim->input.stat.st_nlink > 0 || gone(path, error);
+}
+
+bool claim_open(struct claim *claim, const char *path, struct error *error)
+{
+    const int flags = O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    struct stat found;
+
+    claim->input.data = NULL;
+    if (stat(path, &found) != 0)
+        return cannot("open", path, error);
+    if (!S_ISREG(found.st_mode))
+        return error_set(error, "%s: is not a regular file; a state must be one, to be removed",
+                         path);
+    if (!realpath(path, claim->real_path))
+        return cannot("open", path, error);
+
+    claim->fd = open(claim->real_path, O_RDWR | flags);
+    claim->writable = claim->fd >= 0;
+    if (!claim->writable)
+        claim->fd = open(claim->real_path, O_RDONLY | flags);
+    if (claim->fd < 0)
+        return cannot("open", path, error);
+    if (lock_and_read(claim, path, error))
+        return true;
+    claim_close(claim);
+    return false;
+}
+
+/* Overwrites the blocks, where the file system works in place, and empties every hard link. */
+static bool erase(const struct claim *claim)
+{
+    static const char zeros[4096];
+
+    for (size_t at = 0; at < claim->input.len; at += sizeof zeros)
+        if (pwrite(claim->fd, zeros, sizeof zeros, (off_t)at) < 0)
+            break;
+    fsync(claim->fd);
+    return ftruncate(claim->fd, 0) == 0 && fsync(claim->fd) == 0;
+}
+
+bool claim_spend(struct claim *claim, struct error *error)
+{
+    const char *name = claim->input.name;
+    struct place place;
+
+    if (!place_find(&place, claim->real_path, -1) || !place.exists ||
+        !same_file(&place.stat, &claim->input.stat))
+        return gone(name, error);
+    if (!claim->writable && place.stat.st_nlink > 1)
+        return error_set(error, "%s: is read-only and has hard links; remove the others", name);
+    if (unlink(claim->real_path) != 0)
+        return cannot("remove", name, error);
+    if (claim->writable && !erase(claim) && place.stat.st_nlink > 1)
+        return cannot("erase", name, error);
+    place_sync_folder(&place);
+    return true;
+}
+
+void claim_close(struct claim *claim)
+{
+    input_free(&claim->input);
+    close(claim->fd);
+}

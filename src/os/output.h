@@ -1,0 +1,50 @@
+/* The outputs of a run, written all or not at all.
+ *
+ * A file is filled under a temporary name and then moved into place. A stream (standard output, a
+ * FIFO, a device) cannot be taken back, so streams are written last, and if one fails or a signal
+ * ends the run, the files are put back as they were. The calls report their own failures and
+ * return an exit status. */
+#ifndef NHKEX_OS_OUTPUT_H
+#define NHKEX_OS_OUTPUT_H
+
+#include "os/place.h"
+
+#include <stddef.h>
+
+struct output {
+    const char *path; /* NULL or "-" for standard output */
+    const char *what; /* such as "the key" */
+    const char *option;
+    bool secret, binary;
+    const void *data; /* needed by outputs_commit */
+    size_t len;       /* needed by outputs_reserve too */
+
+    /* Private. */
+    const char *name;
+    struct place place;
+    bool stream;
+    int fd;
+    enum { OUTPUT_UNTOUCHED, OUTPUT_STAGED, OUTPUT_CREATED, OUTPUT_SWAPPED } stage;
+    char temporary[PATH_MAX + 32];
+};
+
+struct outputs {
+    struct output *list[3]; /* a secret, perhaps one other, and NULL */
+    bool force;
+};
+
+/* Finds what would go wrong, and touches nothing. `inputs` are paths or "-", some of them NULL. */
+int outputs_check(const struct outputs *outputs, const char *const inputs[], size_t input_count);
+
+/* Optional: opens the outputs and sets their room aside, so that the commit can hardly fail.
+ * Until outputs_commit or outputs_abandon, signals are held. */
+int outputs_reserve(const struct outputs *outputs);
+
+int outputs_commit(const struct outputs *outputs);
+void outputs_abandon(void);
+
+/* Reports errno. */
+int output_fail(const struct output *output);
+int output_fail_exists(const struct output *output);
+
+#endif

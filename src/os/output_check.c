@@ -1,0 +1,121 @@
+#include "os/output.h"
+
+#include "os/input.h"
+#include "os/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+int output_fail(const struct output *output)
+{
+    return fail("%s: cannot write %s: %s", output->name, output->what, strerror(errno));
+}
+
+int output_fail_exists(const struct output *output)
+{
+    return fail("%s: already exists; choose another name for %s, or replace it with --force",
+                output->name, output->what);
+}
+
+static int locate(struct output *output)
+{
+    struct place *place = &output->place;
+
+    output->name = path_is_standard(output->path) ? "standard output" : output->path;
+    output->fd = -1;
+    if (!place_find(place, output->path, STDOUT_FILENO))
+        return output_fail(output);
+    if (place->exists && (S_ISDIR(place->stat.st_mode) || S_ISBLK(place->stat.st_mode)))
+        return fail("%s: is a %s, but %s needs the name of a file", output->name,
+                    S_ISDIR(place->stat.st_mode) ? "directory" : "disk", output->what);
+    output->stream = place->fd >= 0 || (place->exists && !S_ISREG(place->stat.st_mode));
+    return STATUS_DONE;
+}
+
+/* A terminal has several names, /dev/tty among them, so only opening one tells. */
+static bool is_terminal(const struct output *output)
+{
+    if (!output->stream || !S_ISCHR(output->place.stat.st_mode))
+        return false;
+    if (output->place.fd >= 0)
+        return isatty(output->place.fd);
+
+    int fd = open(output->path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    bool terminal = fd >= 0 && isatty(fd);
+    if (fd >= 0)
+        close(fd);
+    return terminal;
+}
+
+static bool is_null_device(const struct output *output)
+{
+    struct stat null;
+
+    return output->stream && stat("/dev/null", &null) == 0 && same_file(&null, &output->place.stat);
+}
+
+static int check_apart(const struct output *secret, const struct output *other)
+{
+    bool shared =
+        place_same(&secret->place, &other->place) || (is_terminal(secret) && is_terminal(other));
+
+    /* Both on standard output is a mistake wherever that leads today. */
+    if (!shared || (is_null_device(secret) && (secret->place.fd < 0 || other->place.fd < 0)))
+        return STATUS_DONE;
+    return fail_usage("%s: %s is secret, and would go to the same place as %s; give %s a file of "
+                      "its own",
+                      secret->name, secret->what, other->what, secret->option);
+}
+
+static int check_not_input(const struct output *output, const char *input)
+{
+    struct place place;
+
+    /* A terminal or a socket can be read and then written without loss. */
+    if (output->stream && !S_ISREG(output->place.stat.st_mode))
+        return STATUS_DONE;
+    if (!input || !place_find(&place, input, STDIN_FILENO) || !place_same(&output->place, &place))
+        return STATUS_DONE;
+    return fail_usage("%s: %s would replace an input; give %s another file", output->name,
+                      output->what, output->option);
+}
+
+static int check_writable(const struct output *output, bool force)
+{
+    const struct place *place = &output->place;
+    struct stat entry;
+
+    if (output->binary && is_terminal(output))
+        return fail("%s: is a terminal, but %s is binary; give %s a file, or redirect it",
+                    output->name, output->what, output->option);
+    if (place->fd >= 0) {
+        bool read_only = (fcntl(place->fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
+        errno = EBADF;
+        return read_only ? output_fail(output) : STATUS_DONE;
+    }
+    if (!output->stream && !force && lstat(output->path, &entry) == 0)
+        return output_fail_exists(output);
+    if (faccessat(AT_FDCWD, output->stream ? output->path : place->folder, W_OK, AT_EACCESS) != 0)
+        return output_fail(output);
+    return STATUS_DONE;
+}
+
+int outputs_check(const struct outputs *outputs, const char *const inputs[], size_t input_count)
+{
+    struct output *const *list = outputs->list;
+    size_t count = list[1] ? 2 : 1;
+    int status = STATUS_DONE;
+
+    for (size_t i = 0; i < count && !status; i++) {
+        status = locate(list[i]);
+        for (size_t j = 0; j < input_count && !status; j++)
+            status = check_not_input(list[i], inputs[j]);
+    }
+    if (!status && count == 2)
+        status = check_apart(list[0], list[1]);
+    for (size_t i = 0; i < count && !status; i++)
+        status = check_writable(list[i], outputs->force);
+    return status;
+}

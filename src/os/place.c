@@ -1,0 +1,75 @@
+#include "os/place.h"
+
+#include "os/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int number_after(const char *path, const char *prefix)
+{
+    char *end;
+
+    if (strncmp(path, prefix, strlen(prefix)) != 0)
+        return -1;
+    path += strlen(prefix);
+    long number = strtol(path, &end, 10);
+    return end > path && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
+}
+
+/* These names are links to open files. Taken as ordinary names, --force would replace the link. */
+static int descriptor_named(const char *path)
+{
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (strcmp(path, standard[fd]) == 0)
+            return fd;
+    int fd = number_after(path, "/dev/fd/");
+    return fd >= 0 ? fd : number_after(path, "/proc/self/fd/");
+}
+
+bool place_find(struct place *place, const char *path, int standard_fd)
+{
+    place->leaf = NULL;
+    place->fd = path_is_standard(path) ? standard_fd : descriptor_named(path);
+    if (place->fd >= 0)
+        return place->exists = fstat(place->fd, &place->stat) == 0;
+
+    place->exists = stat(path, &place->stat) == 0;
+    if (!place->exists && errno != ENOENT)
+        return false;
+
+    const char *slash = strrchr(path, '/'), *leaf = slash ? slash + 1 : path;
+    snprintf(place->folder, sizeof place->folder, "%.*s.", (int)(leaf - path), path);
+    if (stat(place->folder, &place->folder_stat) != 0)
+        return false;
+    place->leaf = leaf;
+    return true;
+}
+
+bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool place_same(const struct place *a, const struct place *b)
+{
+    if (a->exists && b->exists && same_file(&a->stat, &b->stat))
+        return true;
+    return a->leaf && b->leaf && strcmp(a->leaf, b->leaf) == 0 &&
+           same_file(&a->folder_stat, &b->folder_stat);
+}
+
+void place_sync_folder(const struct place *place)
+{
+    int fd = open(place->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}

@@ -1,0 +1,29 @@
+/* Where a path leads, so that two names for one file or stream can be told. */
+#ifndef NHKEX_OS_PLACE_H
+#define NHKEX_OS_PLACE_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+struct place {
+    int fd;      /* the inherited descriptor that "-" or /dev/fd/N names, or -1 */
+    bool exists; /* with links followed; then `stat` is set */
+    struct stat stat;
+
+    /* The directory entry, which need not exist. `leaf` is NULL if the folder does not either. */
+    const char *leaf;
+    char folder[PATH_MAX];
+    struct stat folder_stat;
+};
+
+/* NULL and "-" stand for `standard_fd`. False, with errno, if no file could be at that path. */
+bool place_find(struct place *place, const char *path, int standard_fd);
+
+bool place_same(const struct place *a, const struct place *b);
+bool same_file(const struct stat *a, const struct stat *b);
+
+/* Makes a change to the folder's entries outlast a crash, where the file system can. */
+void place_sync_folder(const struct place *place);
+
+#endif
