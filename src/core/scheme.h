@@ -27,18 +27,31 @@ enum nh_advice {
 struct nhkex_scheme {
     const char *name;
     const char *talks_to; /* the other implementations that agree on keys with it */
-    const struct nh_ring *ring;
     enum nh_family family;
     enum nh_parse parse;
     enum nh_advice advice;
     unsigned n, q;
-    unsigned ks, ke; /* secrets and errors are centred binomial on [-k, k] */
-    unsigned log_t;  /* bits per hint, or per compressed coefficient (t = 2^log_t levels) */
-    uint8_t id;      /* in the channel's header */
-    bool bare_seed;  /* the coins go out as the seed of `a` without being hashed */
-    bool wide;       /* one 16-bit word per coefficient, with the seed or hints in its top bits */
+    uint32_t reciprocal; /* 2^32 / q rounded down, so that the library never divides */
+    unsigned levels;     /* of the transform; fewer than log2 n leave blocks of coefficients */
+    unsigned zeta;       /* a root of unity of order 2^(levels + 1) */
+    unsigned ks, ke;     /* secrets and errors are centred binomial on [-k, k] */
+    unsigned log_t;      /* bits per hint, or per compressed coefficient (t = 2^log_t levels) */
+    uint8_t id;          /* in the channel's header */
+    bool bare_seed;      /* the coins go out as the seed of `a` without being hashed */
+    bool wide; /* one 16-bit word per coefficient, with the seed or hints in its top bits */
+};
+
+enum {
+    NH_SCHEME_COUNT = 23,
+    NH_MAX_SCHEME_ID = 27,
+    NH_MAX_N = 1024,
+    NH_SEED_BYTES = 32,
+    NH_KEY_BITS = 256
 };
 
 const nhkex_scheme *nh_scheme_by_id(unsigned id); /* NULL if unknown */
+
+unsigned nh_coefficient_bits(const nhkex_scheme *s);
+size_t nh_polynomial_bytes(const nhkex_scheme *s);
 
 #endif

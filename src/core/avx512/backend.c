@@ -1,0 +1,5 @@
+#include "core/avx512/vec.h"
+
+#include "core/kernels/table.h"
+
+const struct nh_backend nh_avx512 = {.name = "avx512", .narrower = &nh_avx2, KERNELS};

@@ -1,0 +1,98 @@
+/* The vector operations of kernels/types.h in AVX-512 (F, BW, VL, VBMI and VBMI2). */
+#ifndef NHKEX_CORE_AVX512_VEC_H
+#define NHKEX_CORE_AVX512_VEC_H
+
+#ifdef NH_EMULATE_AVX512
+#include NH_EMULATE_AVX512
+#else
+#include <immintrin.h>
+#endif
+
+#define LOG_LANES 5
+#define MERGED_LAYERS 4
+#define KECCAK_LANES 8
+
+#include "core/kernels/types.h"
+
+INLINE vec vec_mul_high(vec a, vec b)
+{
+    return (vec)_mm512_mulhi_epi16((__m512i)a, (__m512i)b);
+}
+
+INLINE vec vec_mul_round(vec a, vec b)
+{
+    return (vec)_mm512_mulhrs_epi16((__m512i)a, (__m512i)b);
+}
+
+INLINE vec32 vec_dot2(vec a, vec b)
+{
+    return (vec32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
+
+INLINE void vec_zip(vec *a, vec *b, unsigned size)
+{
+    const vec64 low_groups = {0, 1, 8, 9, 2, 3, 10, 11};
+    __m512i x = (__m512i)*a, y = (__m512i)*b;
+
+    *a = (vec)(size == 2   ? _mm512_unpacklo_epi16(x, y)
+               : size == 4 ? _mm512_unpacklo_epi32(x, y)
+               : size == 8 ? _mm512_unpacklo_epi64(x, y)
+                           : _mm512_permutex2var_epi64(x, (__m512i)low_groups, y));
+    *b = (vec)(size == 2   ? _mm512_unpackhi_epi16(x, y)
+               : size == 4 ? _mm512_unpackhi_epi32(x, y)
+               : size == 8 ? _mm512_unpackhi_epi64(x, y)
+                           : _mm512_permutex2var_epi64(x, (__m512i)(low_groups + 4), y));
+}
+
+INLINE void vec_unzip(vec *a, vec *b)
+{
+    const vec evens = {0,  2,  4,  6,  8,  10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30,
+                       32, 34, 36, 38, 40, 42, 44, 46, 48, 50, 52, 54, 56, 58, 60, 62};
+    __m512i x = (__m512i)*a, y = (__m512i)*b;
+
+    *a = (vec)_mm512_permutex2var_epi16(x, (__m512i)evens, y);
+    *b = (vec)_mm512_permutex2var_epi16(x, (__m512i)(evens + 1), y);
+}
+
+INLINE vec32 vec_rotate32(vec32 x, unsigned n)
+{
+    return x << n | x >> (32 - n);
+}
+
+INLINE vec vec_count_bits(vec x)
+{
+    /* The shuffle reads 6 bits of each index, so the table repeats and nothing needs masking. */
+    const uint64_t low = 0x0302020102010100, high = low + 0x0101010101010101;
+    const vec64 in_nibble = {low, high, low, high, low, high, low, high};
+
+    return (vec)_mm512_permutexvar_epi8((__m512i)x, (__m512i)in_nibble) +
+           (vec)_mm512_permutexvar_epi8((__m512i)(x >> 4), (__m512i)in_nibble);
+}
+
+INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
+{
+    __m512i x = _mm512_castsi128_si512(_mm_loadu_si128((const void *)p));
+
+    x = _mm512_inserti32x4(x, _mm_loadu_si128((const void *)(p + stride)), 1);
+    x = _mm512_inserti32x4(x, _mm_loadu_si128((const void *)(p + 2 * stride)), 2);
+    return (vec)_mm512_inserti32x4(x, _mm_loadu_si128((const void *)(p + 3 * stride)), 3);
+}
+
+INLINE void vec_store_groups(uint8_t *p, size_t stride, vec x)
+{
+    _mm_storeu_si128((void *)p, _mm512_castsi512_si128((__m512i)x));
+    _mm_storeu_si128((void *)(p + stride), _mm512_extracti32x4_epi32((__m512i)x, 1));
+    _mm_storeu_si128((void *)(p + 2 * stride), _mm512_extracti32x4_epi32((__m512i)x, 2));
+    _mm_storeu_si128((void *)(p + 3 * stride), _mm512_extracti32x4_epi32((__m512i)x, 3));
+}
+
+INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
+{
+    __mmask32 good = _mm512_cmplt_epu16_mask((__m512i)x, (__m512i)limit);
+
+    /* Compressing straight to memory is microcoded on Zen 4. */
+    vec_store(out, (vec)_mm512_mask_compress_epi16((__m512i)x, good, (__m512i)x));
+    return (size_t)__builtin_popcount(good);
+}
+
+#endif

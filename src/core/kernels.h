@@ -1,0 +1,85 @@
+/* What every backend owes. Each fills this table from the one source in kernels/, compiled over
+ * its own vec.h, and all give the same bytes.
+ *
+ * A polynomial is n 16-bit words, signed unless said otherwise. A transformed polynomial is in
+ * lane order (ring.h), which is the wire's order only for a mirrored ring. Counts are multiples of
+ * 64 unless said otherwise. No output overlaps an input, except where it says "in place". */
+#ifndef NHKEX_CORE_KERNELS_H
+#define NHKEX_CORE_KERNELS_H
+
+#include "core/backend.h"
+#include "core/ring.h"
+
+enum {
+    NH_SHAKE128_RATE = 168,
+    NH_SHAKE256_RATE = 136,
+    NH_SLACK = 64,          /* bytes that a kernel may touch past the end, where it says "slack" */
+    NH_CHACHA_BATCH = 1024, /* the keystream comes in whole batches of at most this many bytes */
+    NH_PRODUCT_SCRATCH = 10240,
+};
+
+/* SHAKE-128 blocks that are still to be squeezed. Keccak is one serial chain in scalar registers,
+ * so it costs far less when it rides along with vector work. */
+struct nh_rider {
+    uint64_t *state;
+    uint8_t *out;
+    size_t blocks;
+};
+
+struct nh_backend {
+    const char *name;
+    unsigned log_lanes;                /* a vector holds 2^log_lanes coefficients */
+    const struct nh_backend *narrower; /* transforms the rings that are too small for these lanes */
+
+    void (*permute)(uint64_t state[25]);
+    /* For each suffix, the first `words` (16 or 24) state words after one permutation of
+     * seed | suffix, padded for `rate`. Reads and writes up to a multiple of 8 suffixes. */
+    void (*permute_each)(uint64_t *out, size_t words, size_t rate, const uint8_t seed[32],
+                         const uint64_t *suffixes, size_t count);
+    /* The keystream from block 0. Also squeezes any number of the rider's blocks. */
+    void (*chacha)(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce,
+                   struct nh_rider *rider);
+
+    /* Copies the masked words that are below `limit`, of any count, and stops once it has `want`
+     * or more. Returns how many. Variable time. `out` needs slack. */
+    size_t (*keep_below)(uint16_t *out, size_t want, const uint8_t *words, size_t count,
+                         unsigned mask, unsigned limit);
+    bool (*all_below)(const uint16_t *words, size_t count, unsigned limit); /* unsigned */
+    /* Centred binomial samples from 2k bits each; k <= 8, or 12, 16 or 24. `bits` needs slack. */
+    void (*binomial)(uint16_t *out, const uint8_t *bits, size_t count, unsigned k);
+
+    /* In: |x| <= 24. Out: any. */
+    void (*forward)(const struct nh_ring *ring, uint16_t *out, const uint16_t *in);
+    /* In: |x| < q, and destroyed. Out: |x| < q. */
+    void (*inverse)(const struct nh_ring *ring, uint16_t *out, uint16_t *in);
+    /* In: any unsigned a, any signed s. Out: |x| < q. */
+    void (*multiply)(const struct nh_ring *ring, uint16_t *out, const uint16_t *a,
+                     const uint16_t *s, void *scratch);
+    /* Between lane order and the wire's, for a ring that is not mirrored. */
+    void (*to_wire)(const struct nh_ring *ring, uint16_t *out, const uint16_t *in);
+    void (*from_wire)(const struct nh_ring *ring, uint16_t *out, const uint16_t *in);
+    /* In place: (x + addend) mod q, in [0, q). In: any x; |addend| < q, or NULL for none. */
+    void (*normalize)(const struct nh_ring *ring, uint16_t *x, const uint16_t *addend);
+
+    /* Fields of 1 to 14 bits, low bit first. The bytes need slack. */
+    void (*pack)(uint8_t *out, const uint16_t *in, size_t count, unsigned width);
+    void (*unpack)(uint16_t *out, const uint8_t *in, size_t count, unsigned width);
+
+    /* Key bit i rests on entries i, i + 256 and so on of v, each in [0, q). Bits are one a word. */
+    void (*help_rec)(const struct nh_ring *ring, uint16_t *hints, const uint16_t *v,
+                     const uint16_t *dither);
+    void (*rec)(const struct nh_ring *ring, uint16_t *bits, const uint16_t *v,
+                const uint16_t *hints);
+    void (*compress)(const struct nh_ring *ring, uint16_t *levels, const uint16_t *v,
+                     const uint16_t *bits, unsigned log_t);
+    /* A bit is 1 if its entries of v - decompress(levels), or of the opposite if `negate`, are in
+     * all less than `threshold` away from q / 2. */
+    void (*decode)(const struct nh_ring *ring, uint16_t *bits, const uint16_t *v,
+                   const uint16_t *levels, unsigned log_t, unsigned threshold, bool negate);
+
+    void (*clear_registers)(void);
+};
+
+extern const struct nh_backend nh_portable, nh_avx2, nh_avx512, nh_neon;
+
+#endif

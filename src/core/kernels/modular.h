@@ -1,0 +1,86 @@
+/* Arithmetic mod q <= 12289 in signed 16-bit lanes. NH_CHECK_BOUNDS asserts the stated ranges. */
+#ifndef NHKEX_CORE_KERNELS_MODULAR_H
+#define NHKEX_CORE_KERNELS_MODULAR_H
+
+#include "core/kernels/types.h"
+#include "core/ring.h"
+
+#include <assert.h>
+
+struct factor {
+    vec value, ratio;
+};
+
+struct modulus {
+    vec q, one_ratio;
+};
+
+INLINE struct factor factor_of(struct nh_factor f)
+{
+    return (struct factor){vec_splat(f.value), vec_splat(f.ratio)};
+}
+
+INLINE struct factor factor_at(const uint16_t *table, size_t entry)
+{
+    table += 2 * LANES * entry;
+    return (struct factor){vec_load(table), vec_load(table + LANES)};
+}
+
+INLINE struct modulus modulus_of(const struct nh_ring *ring)
+{
+    return (struct modulus){vec_splat(ring->q), vec_splat(ring->one.ratio)};
+}
+
+#ifdef NH_CHECK_BOUNDS
+INLINE vec checked(vec x, int low, int high)
+{
+    for (unsigned i = 0; i < LANES; i++)
+        assert(low <= (int16_t)x[i] && (int16_t)x[i] <= high);
+    return x;
+}
+
+/* Neither a + b nor a - b overflows. */
+INLINE void check_sum(vec a, vec b)
+{
+    for (unsigned i = 0; i < LANES; i++)
+        assert(__builtin_abs((int16_t)a[i]) + __builtin_abs((int16_t)b[i]) <= INT16_MAX);
+}
+#else
+#define checked(x, low, high) (x)
+#define check_sum(a, b) ((void)0)
+#endif
+
+#define checked_reduced(x, q) checked(x, 1 - (q)[0], (q)[0] - 1)
+#define checked_canonical(x, q) checked(x, 0, (q)[0] - 1)
+
+/* x * f mod q (Barrett). The ratio is off by less than 1/2, and the quotient is rounded, so
+ * |result| < q/2 + |x| q / 2^16 <= q, for any x. */
+INLINE vec multiply_by(vec x, struct factor f, vec q)
+{
+    return checked_reduced(x * f.value - vec_mul_round(x, f.ratio) * q, q);
+}
+
+/* The same for f = 1. For q = 12289 the result is within 9560, and for smaller q within q. */
+INLINE vec reduce(vec x, struct modulus m)
+{
+    return checked(checked_reduced(x - vec_mul_round(x, m.one_ratio) * m.q, m.q), -9560, 9560);
+}
+
+/* In: -q <= x < q. Out: x mod q, in [0, q). */
+INLINE vec lift(vec x, vec q)
+{
+    return checked_canonical(x + (vec_sign(x) & q), q);
+}
+
+/* x with the sign of a lane mask: negated where the mask is all ones. */
+INLINE vec with_sign(vec x, vec mask)
+{
+    return (x ^ mask) - mask;
+}
+
+INLINE vec magnitude(vec x)
+{
+    return with_sign(x, vec_sign(x));
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* Bit fields of any width. Eight fields are `width` bytes, so each group of 16 bytes is packed on
+ * its own: the gaps close within 32 bits, then 64, then 128. */
+#ifndef NHKEX_CORE_KERNELS_PACK_H
+#define NHKEX_CORE_KERNELS_PACK_H
+
+#include "core/kernels/types.h"
+
+#define GROUPS (LANES >> 3)
+
+/* The bits of `low` where the mask is set, and of `rest` elsewhere. */
+#define MERGE(mask, low, rest) ((rest) ^ (((rest) ^ (low)) & (mask)))
+
+INLINE vec close_gaps(vec x, unsigned width)
+{
+    vec64 twos = (vec64)vec_dot2(x, (vec)((vec32){0} + (1U | 1U << (16 + width))));
+
+    return (vec)((twos & 0xffffffff) | twos >> 32 << 2 * width);
+}
+
+/* Ignores whatever lies above the four fields. */
+INLINE vec open_gaps(vec x, unsigned width)
+{
+    vec32 twos = (vec32)MERGE(0xffffffffULL, (vec64)x, (vec64)x << (32 - 2 * width));
+
+    return (vec)MERGE(0xffffU, twos, twos << (16 - width)) & vec_splat((1U << width) - 1);
+}
+
+static void pack(uint8_t *out, const uint16_t *in, size_t count, unsigned width)
+{
+    for (size_t at = 0; at < count; at += 2 * LANES, out += 2 * GROUPS * width) {
+        vec low = close_gaps(vec_load(in + at), width);
+        vec high = close_gaps(vec_load(in + at + LANES), width);
+
+        vec_zip(&low, &high, 8);
+        low |= (vec)((vec64)high << 4 * width);
+        high = (vec)((vec64)high >> (64 - 4 * width));
+        vec_zip(&low, &high, 8);
+        vec_store_groups(out, width, low);
+        vec_store_groups(out + GROUPS * width, width, high);
+    }
+}
+
+static void unpack(uint16_t *out, const uint8_t *in, size_t count, unsigned width)
+{
+    for (size_t at = 0; at < count; at += 2 * LANES, in += 2 * GROUPS * width) {
+        vec low = vec_load_groups(in, width), high = vec_load_groups(in + GROUPS * width, width);
+
+        vec_zip(&low, &high, 8);
+        high = (vec)((vec64)low >> 4 * width | (vec64)high << (64 - 4 * width));
+        vec_zip(&low, &high, 8);
+        vec_store(out + at, open_gaps(low, width));
+        vec_store(out + at + LANES, open_gaps(high, width));
+    }
+}
+
+#endif

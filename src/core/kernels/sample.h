@@ -1,0 +1,120 @@
+/* From random bytes to coefficients: rejection sampling and the centred binomial law. */
+#ifndef NHKEX_CORE_KERNELS_SAMPLE_H
+#define NHKEX_CORE_KERNELS_SAMPLE_H
+
+#include "core/kernels/pack.h"
+
+#include <string.h>
+
+static size_t keep_below(uint16_t *out, size_t want, const uint8_t *words, size_t count,
+                         unsigned mask, unsigned limit)
+{
+    const vec masks = vec_splat(mask), limits = vec_splat(limit);
+    size_t kept = 0, at = 0;
+
+    for (; kept < want && at + LANES <= count; at += LANES)
+        kept += vec_keep_below(out + kept, vec_load(words + 2 * at) & masks, limits);
+    for (; kept < want && at < count; at++) {
+        out[kept] = (uint16_t)((words[2 * at] | words[2 * at + 1] << 8) & mask);
+        kept += out[kept] < limit;
+    }
+    return kept;
+}
+
+static bool all_below(const uint16_t *words, size_t count, unsigned limit)
+{
+    const vec limits = vec_splat(limit);
+    vec bad = {0};
+    uint64_t any = 0;
+
+    for (size_t at = 0; at < count; at += 2 * LANES)
+        bad |= (vec)((vec_load(words + at) >= limits) | (vec_load(words + at + LANES) >= limits));
+    for (unsigned i = 0; i < VEC_BYTES >> 3; i++)
+        any |= ((vec64)bad)[i];
+    return any == 0;
+}
+
+/* A sample is the weight of k bits less the weight of k more: with the latter inverted, the weight
+ * of all 2k, less k. `counts` has that weight spread over the two bytes of each lane. */
+INLINE vec centred(vec counts, unsigned k)
+{
+    return (counts * 0x0101 >> 8) - vec_splat(k);
+}
+
+INLINE void binomial_narrow(uint16_t *out, const void *fields, size_t count, unsigned k)
+{
+    const vec second_half = vec_splat(((1U << k) - 1) << k);
+
+    for (size_t at = 0; at < count; at += LANES) {
+        vec field = vec_load((const uint8_t *)fields + 2 * at);
+
+        vec_store(out + at, centred(vec_count_bits(field ^ second_half), k));
+    }
+}
+
+/* Two bytes each, and two nibbles from a further count bytes: low ones for the first half. */
+INLINE void binomial_12(uint16_t *out, const uint8_t *bits, size_t count)
+{
+    const size_t half = count >> 1;
+
+    for (size_t at = 0; at < half; at += LANES) {
+        vec nibbles = vec_load(bits + 2 * (count + at)) ^ 0xff00;
+
+        UNROLL
+        for (unsigned part = 0; part < 2; part++) {
+            size_t i = at + part * half;
+            vec counts = vec_count_bits(vec_load(bits + 2 * i) ^ 0xff00) +
+                         vec_count_bits(nibbles >> 4 * part & 0x0f0f);
+
+            vec_store(out + i, centred(counts, 12));
+        }
+    }
+}
+
+INLINE void binomial_16(uint16_t *restrict out, const uint8_t *restrict bits, size_t count)
+{
+    for (size_t at = 0; at < count; at += 4 * LANES) {
+        UNROLL
+        for (size_t i = 0; i < 4 * LANES; i += LANES) {
+            vec first = vec_load(bits + 4 * (at + i)),
+                second = vec_load(bits + 4 * (at + i) + VEC_BYTES);
+
+            vec_unzip(&first, &second);
+            vec_store(out + at + i, centred(vec_count_bits(first) + vec_count_bits(~second), 16));
+        }
+    }
+}
+
+/* Six bytes each. Two samples fill most of a group; a scalar product then sums each one's bytes. */
+INLINE void binomial_24(uint16_t *out, const uint8_t *bits, size_t count)
+{
+    const uint64_t six_ones = 0x010101010101, second_half = 0xffffff000000;
+
+    for (size_t at = 0; at < count; at += 2 * GROUPS) {
+        vec even = vec_load_groups(bits + 6 * at, 12), odd = vec_load_groups(bits + 6 * at + 6, 12);
+
+        vec_zip(&even, &odd, 8);
+        vec64 counts = (vec64)vec_count_bits((vec)((vec64)even ^ second_half));
+        UNROLL
+        for (unsigned i = 0; i < 2 * GROUPS; i++)
+            out[at + i] = (uint16_t)((counts[i] * six_ones >> 40 & 0xff) - 24);
+    }
+}
+
+static void binomial(uint16_t *out, const uint8_t *bits, size_t count, unsigned k)
+{
+    if (k < 8) {
+        unpack(out, bits, count, 2 * k);
+        binomial_narrow(out, out, count, k);
+    } else if (k == 8) {
+        binomial_narrow(out, bits, count, 8);
+    } else if (k == 12) {
+        binomial_12(out, bits, count);
+    } else if (k == 16) {
+        binomial_16(out, bits, count);
+    } else {
+        binomial_24(out, bits, count);
+    }
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* Every kernel, for the backend whose vec.h came before this. */
+#ifndef NHKEX_CORE_KERNELS_TABLE_H
+#define NHKEX_CORE_KERNELS_TABLE_H
+
+#include "core/kernels/chacha.h"
+#include "core/kernels/keccak.h"
+#include "core/kernels/pack.h"
+#include "core/kernels/product.h"
+#include "core/kernels/rounding.h"
+#include "core/kernels/sample.h"
+#include "core/kernels/transform.h"
+
+/* A signal or a lazily bound call would copy secrets from the registers to the stack. */
+#if __has_attribute(zero_call_used_regs)
+__attribute__((zero_call_used_regs("all")))
+#endif
+static void
+clear_registers(void)
+{
+}
+
+#define KERNELS                                                                                    \
+    .log_lanes = LOG_LANES, .permute = permute, .permute_each = permute_each, .chacha = chacha,    \
+    .keep_below = keep_below, .all_below = all_below, .binomial = binomial, .forward = forward,    \
+    .inverse = inverse, .multiply = multiply, .to_wire = to_wire, .from_wire = from_wire,          \
+    .normalize = normalize, .pack = pack, .unpack = unpack, .help_rec = help_rec, .rec = rec,      \
+    .compress = compress, .decode = decode, .clear_registers = clear_registers
+
+#endif

@@ -1,0 +1,72 @@
+/* The vector types. A backend's vec.h sets LOG_LANES, includes this, and then defines:
+ *
+ *   MERGED_LAYERS          how many layers of the transform fit in its registers: 2 or 4
+ *   KECCAK_LANES           1 for scalar registers, or VEC_BYTES / 8
+ *   vec_mul_high(a, b)     a * b >> 16, signed; a and b are never both -2^15
+ *   vec_mul_round(a, b)    (a * b + 2^14) >> 15, signed; b >= 0
+ *   vec_dot2(a, b)         32-bit sums of neighbouring signed products
+ *   vec_zip(&a, &b, size)  interleaves elements of 2, 4 or 8 bytes within each group of 16 bytes,
+ *                          or whole groups: a takes the low halves and b the high ones
+ *   vec_unzip(&a, &b)      a takes the even lanes of a then b, and b the odd ones
+ *   vec_rotate32(x, n)     to the left
+ *   vec_count_bits(x)      in each byte
+ *   vec_load_groups(p, stride), vec_store_groups(p, stride, x)
+ *                          group i is at p + i * stride; stores go in ascending order
+ *   vec_keep_below(out, x, limit)
+ *                          stores the lanes below an unsigned limit in order, and maybe others
+ *                          after them, up to a vector in all; returns how many it kept */
+#ifndef NHKEX_CORE_KERNELS_TYPES_H
+#define NHKEX_CORE_KERNELS_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are loaded as little-endian");
+
+#define LANES (1U << LOG_LANES)
+#define VEC_BYTES (2U << LOG_LANES)
+
+/* Unsigned, so that wrapping is defined. Signed operations cast. */
+typedef uint16_t vec __attribute__((vector_size(VEC_BYTES)));
+typedef int16_t vec_signed __attribute__((vector_size(VEC_BYTES)));
+typedef uint32_t vec32 __attribute__((vector_size(VEC_BYTES)));
+typedef uint64_t vec64 __attribute__((vector_size(VEC_BYTES)));
+typedef uint16_t vec_anywhere __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
+
+/* Arrays of vectors become registers only once all their loops are unrolled. */
+#if defined(__OPTIMIZE__) && !defined(NH_CHECK_BOUNDS)
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
+#define UNROLL _Pragma("GCC unroll 32")
+#endif
+#else
+#define INLINE static inline
+#define UNROLL
+#endif
+
+INLINE vec vec_load(const void *p)
+{
+    return *(const vec_anywhere *)p;
+}
+
+INLINE void vec_store(void *p, vec x)
+{
+    *(vec_anywhere *)p = x;
+}
+
+INLINE vec vec_splat(unsigned x)
+{
+    return (vec){0} + (uint16_t)x;
+}
+
+/* All ones in the negative lanes. */
+INLINE vec vec_sign(vec x)
+{
+    return (vec)((vec_signed)x >> 15);
+}
+
+#endif

@@ -1,0 +1,5 @@
+#include "core/neon/vec.h"
+
+#include "core/kernels/table.h"
+
+const struct nh_backend nh_neon = {.name = "neon", KERNELS};

@@ -1,0 +1,92 @@
+/* The vector operations of kernels/types.h in ARMv8.0 NEON. */
+#ifndef NHKEX_CORE_NEON_VEC_H
+#define NHKEX_CORE_NEON_VEC_H
+
+#include <arm_neon.h>
+
+#define LOG_LANES 3
+#define MERGED_LAYERS 4
+/* A Cortex-A53 issues two scalar operations a cycle, with free rotations, or one vector operation,
+ * of which a rotation needs two. */
+#define KECCAK_LANES 1
+
+#include "core/kernels/keep_order.h"
+#include "core/kernels/types.h"
+
+INLINE vec vec_mul_high(vec a, vec b)
+{
+    return (vec)vshrq_n_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b), 1);
+}
+
+INLINE vec vec_mul_round(vec a, vec b)
+{
+    return (vec)vqrdmulhq_s16((int16x8_t)a, (int16x8_t)b);
+}
+
+INLINE vec32 vec_dot2(vec a, vec b)
+{
+    int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+
+    return (vec32)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+}
+
+INLINE void vec_zip(vec *a, vec *b, unsigned size)
+{
+    uint16x8_t x = (uint16x8_t)*a, y = (uint16x8_t)*b;
+
+    *a = size == 2   ? (vec)vzip1q_u16(x, y)
+         : size == 4 ? (vec)vzip1q_u32((uint32x4_t)x, (uint32x4_t)y)
+                     : (vec)vzip1q_u64((uint64x2_t)x, (uint64x2_t)y);
+    *b = size == 2   ? (vec)vzip2q_u16(x, y)
+         : size == 4 ? (vec)vzip2q_u32((uint32x4_t)x, (uint32x4_t)y)
+                     : (vec)vzip2q_u64((uint64x2_t)x, (uint64x2_t)y);
+}
+
+INLINE void vec_unzip(vec *a, vec *b)
+{
+    uint16x8_t x = (uint16x8_t)*a, y = (uint16x8_t)*b;
+
+    *a = (vec)vuzp1q_u16(x, y);
+    *b = (vec)vuzp2q_u16(x, y);
+}
+
+/* n is 7, 8, 12 or 16: these shifts take only literal counts. */
+INLINE vec32 vec_rotate32(vec32 x, unsigned n)
+{
+    const uint8x16_t by8 = {3, 0, 1, 2, 7, 4, 5, 6, 11, 8, 9, 10, 15, 12, 13, 14};
+
+    return n == 7    ? (vec32)vsriq_n_u32((uint32x4_t)(x << 7), (uint32x4_t)x, 25)
+           : n == 8  ? (vec32)vqtbl1q_u8((uint8x16_t)x, by8)
+           : n == 12 ? (vec32)vsriq_n_u32((uint32x4_t)(x << 12), (uint32x4_t)x, 20)
+                     : (vec32)vrev32q_u16((uint16x8_t)x);
+}
+
+INLINE vec vec_count_bits(vec x)
+{
+    return (vec)vcntq_u8((uint8x16_t)x);
+}
+
+INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
+{
+    (void)stride;
+    return vec_load(p);
+}
+
+INLINE void vec_store_groups(uint8_t *p, size_t stride, vec x)
+{
+    (void)stride;
+    vec_store(p, x);
+}
+
+INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
+{
+    /* One sum gives the mask in its low byte and the count in its high one. */
+    const vec weights = (vec){1, 2, 4, 8, 16, 32, 64, 128} + 0x100;
+    unsigned sum = vaddvq_u16((uint16x8_t)((vec)(x < limit) & weights));
+    vec lanes = (vec)vmovl_u8(vcreate_u8(keep_order[sum & 0xff]));
+
+    vec_store(out, (vec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(lanes * 0x0101 + 0x0100)));
+    return sum >> 8;
+}
+
+#endif
