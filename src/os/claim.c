@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -33,6 +34,19 @@ static bool lock_and_read(struct claim *claim, const char *path, struct error *e
     return claim->input.stat.st_nlink > 0 || gone(path, error);
 }
 
+/* realpath must search every folder up to the root, which a plain name does not need. */
+static bool follow_link(char real_path[PATH_MAX], const char *path)
+{
+    struct stat entry;
+
+    if (lstat(path, &entry) != 0)
+        return false;
+    if (S_ISLNK(entry.st_mode))
+        return realpath(path, real_path);
+    snprintf(real_path, PATH_MAX, "%s", path);
+    return true;
+}
+
 bool claim_open(struct claim *claim, const char *path, struct error *error)
 {
     const int flags = O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
@@ -44,7 +58,7 @@ bool claim_open(struct claim *claim, const char *path, struct error *error)
     if (!S_ISREG(found.st_mode))
         return error_set(error, "%s: is not a regular file; a state must be one, to be removed",
                          path);
-    if (!realpath(path, claim->real_path))
+    if (!follow_link(claim->real_path, path))
         return cannot("open", path, error);
 
     claim->fd = open(claim->real_path, O_RDWR | flags);

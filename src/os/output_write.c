@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2};
@@ -114,6 +115,20 @@ static bool open_output(struct output *output)
     return fstat(output->fd, &made) == 0 && !(made.st_mode & S_IRWXO);
 }
 
+/* fallocate ignores the size limit when it keeps the size, and not every file system has it. */
+static bool has_room_to_append(const struct output *output)
+{
+    off_t size = output->place.stat.st_size;
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size + output->len > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
+    return fallocate(output->fd, FALLOC_FL_KEEP_SIZE, size, (off_t)output->len) == 0 ||
+           (errno != ENOSPC && errno != EDQUOT);
+}
+
 static bool has_room(const struct output *output)
 {
     struct pollfd state = {.fd = output->fd};
@@ -121,9 +136,7 @@ static bool has_room(const struct output *output)
     if (!output->stream)
         return (errno = posix_fallocate(output->fd, 0, (off_t)output->len)) == 0;
     if (is_file(output))
-        return fallocate(output->fd, FALLOC_FL_KEEP_SIZE, output->place.stat.st_size,
-                         (off_t)output->len) == 0 ||
-               (errno != ENOSPC && errno != EDQUOT);
+        return has_room_to_append(output);
     if (S_ISCHR(output->place.stat.st_mode))
         return write(output->fd, "", 0) == 0;
     errno = EPIPE;

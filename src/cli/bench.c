@@ -1,0 +1,113 @@
+#include "cli/bench.h"
+#include "cli/commands.h"
+
+#include "core/probe.h"
+#include "os/message.h"
+#include "os/options.h"
+#include "os/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct choice {
+    const struct opt *schemes, *backends;
+    bool kernels;
+};
+
+static bool is_named(const struct opt *opt, const char *name)
+{
+    for (int i = 0; i < opt->count; i++)
+        if (strcmp(opt->values[i], name) == 0)
+            return true;
+    return false;
+}
+
+static bool wants_backend(const struct choice *choice, const struct nh_backend *backend)
+{
+    const char *forced = getenv("NHKEX_BACKEND");
+
+    if (choice->backends->count)
+        return is_named(choice->backends, nh_backend_name(backend));
+    return !forced || !*forced || backend == nh_backend_active();
+}
+
+/* While there is no array, jobs are only counted. */
+static void add(struct bench *bench, struct job job)
+{
+    if (bench->jobs)
+        bench->jobs[bench->job_count] = job;
+    bench->job_count++;
+}
+
+static void add_on_backends(struct bench *bench, const struct choice *choice, struct job job)
+{
+    size_t before = bench->job_count;
+
+    for (size_t i = 0; (job.backend = nh_backend_at(i)); i++)
+        if (wants_backend(choice, job.backend))
+            add(bench, job);
+    bench->backend_count = bench->job_count - before;
+}
+
+static void add_on_schemes(struct bench *bench, const struct choice *choice, enum job_kind kind)
+{
+    struct job job = {.kind = kind};
+
+    for (size_t i = 0; (job.scheme = nhkex_scheme_at(i)); i++) {
+        if (choice->schemes->count && !is_named(choice->schemes, nhkex_scheme_name(job.scheme)))
+            continue;
+        if (kind == JOB_EXCHANGE)
+            add_on_backends(bench, choice, job);
+        else
+            for (job.kernel = 0; nh_probe_name(job.scheme, job.kernel); job.kernel++)
+                add_on_backends(bench, choice, job);
+    }
+}
+
+static void add_jobs(struct bench *bench, const struct choice *choice)
+{
+    bench->job_count = 0;
+    add(bench, (struct job){.kind = JOB_X25519});
+    add_on_schemes(bench, choice, JOB_EXCHANGE);
+    if (choice->kernels)
+        add_on_schemes(bench, choice, JOB_KERNEL);
+}
+
+int cmd_bench(int argc, char **argv)
+{
+    struct opt schemes = {.name = "scheme",
+                          .takes = "NAME",
+                          .help = "time this scheme; repeatable (default: all)",
+                          .repeats = true};
+    struct opt backends = {.name = "backend",
+                           .takes = "NAME",
+                           .help = "time this backend; repeatable (default: all)",
+                           .repeats = true};
+    struct opt kernels = {.name = "kernels", .help = "also time Parse, noise, NTT and the rest"};
+    struct opt json = {.name = "json", .help = "print one JSON object"};
+    struct bench bench = {0};
+
+    options_parse(argc, argv, (struct opt *[]){&schemes, &backends, &kernels, &json, NULL},
+                  "Times offer, accept and finalize on this CPU, beside X25519.",
+                  "nhkex bench --scheme newhope --kernels");
+    for (int i = 0; i < schemes.count; i++)
+        option_scheme(schemes.values[i]);
+    for (int i = 0; i < backends.count; i++)
+        if (!nh_backend_find(backends.values[i]))
+            return fail_usage("this CPU runs no backend '%s' (it has %s)", backends.values[i],
+                              program_backends());
+
+    const struct choice choice = {&schemes, &backends, kernels.count};
+    add_jobs(&bench, &choice);
+    bench.jobs = calloc(bench.job_count, sizeof *bench.jobs);
+    if (!bench.jobs)
+        return fail("out of memory");
+    add_jobs(&bench, &choice);
+    bench_name_cpu(&bench);
+
+    int status = bench_run(&bench);
+    if (!status)
+        (json.count ? bench_print_json : bench_print_text)(&bench);
+    free(bench.jobs);
+    return status;
+}

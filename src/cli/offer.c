@@ -1,0 +1,92 @@
+#include "cli/commands.h"
+#include "cli/common.h"
+
+#include <sodium.h>
+
+struct offering {
+    const nhkex_scheme *scheme;
+    struct output state_out, offer_out;
+    struct psk psk;
+    struct state state;
+    uint8_t state_file[STATE_MAX_BYTES];
+    char message[ARMOR_MAX_TEXT];
+};
+
+static int offer_text(struct offering *run)
+{
+    struct armor offer;
+
+    letter_offer(&offer, &run->state, run->scheme, run->psk.key, NULL);
+    run->offer_out.len = armor_write(run->message, &offer);
+    return STATUS_DONE;
+}
+
+static int offer_raw(struct offering *run)
+{
+    struct state *state = &run->state;
+    uint8_t *offer = (uint8_t *)run->message;
+
+    *state = (struct state){.raw = true, .header = {.use = NH_USE_FILES, .scheme = run->scheme}};
+    int error = nhkex_offer(run->scheme, offer, state->secret);
+    if (error)
+        return fail("cannot make an offer: %s", nhkex_strerror(error));
+    run->offer_out.len = nhkex_offer_bytes(run->scheme);
+    key_derive_id(state->header.key_id, run->psk.key);
+    checksum(state->offer_id, offer, run->offer_out.len);
+    return STATUS_DONE;
+}
+
+static int offer(struct offering *run, const char *psk_path, bool raw, bool force)
+{
+    const struct outputs outputs = {{&run->state_out, &run->offer_out}, force};
+    int status = outputs_check(&outputs, &psk_path, 1);
+
+    if (!status)
+        status = psk_load(&run->psk, psk_path);
+    if (!status)
+        status = raw ? offer_raw(run) : offer_text(run);
+    if (status)
+        return status;
+    run->state_out.data = run->state_file;
+    run->state_out.len = state_write(run->state_file, &run->state);
+    run->offer_out.data = run->message;
+    return outputs_commit(&outputs);
+}
+
+int cmd_offer(int argc, char **argv)
+{
+    struct opt state = {.letter = "s",
+                        .name = "state",
+                        .takes = "FILE",
+                        .help = "keep the secret in FILE, for finalize",
+                        .required = true};
+    struct opt out = {.letter = "o",
+                      .name = "out",
+                      .takes = "FILE",
+                      .help = "write the offer to FILE, not standard output"};
+    struct opt scheme = {
+        .name = "scheme", .takes = "NAME", .help = "use this scheme, not " DEFAULT_SCHEME};
+    struct opt psk = psk_option, raw = raw_option, force = force_option, quiet = quiet_option;
+
+    options_parse(argc, argv,
+                  (struct opt *[]){&state, &out, &scheme, &psk, &raw, &force, &quiet, NULL},
+                  "Starts an exchange: stores a secret state, then writes an offer for the other\n"
+                  "side to accept.",
+                  "nhkex offer -s st -o offer.txt");
+    check_raw_usage(&raw, &scheme, &psk);
+
+    struct offering run = {
+        .scheme = option_scheme(scheme.value ? scheme.value : DEFAULT_SCHEME),
+        .state_out = {.path = state.value,
+                      .what = "the state",
+                      .option = "--state",
+                      .secret = true,
+                      .binary = true},
+        .offer_out = {
+            .path = out.value, .what = "the offer", .option = "--out", .binary = raw.count}};
+    int status = offer(&run, psk.value, raw.count, force.count);
+    if (!status && !quiet.count)
+        psk_warn(&run.psk);
+    sodium_memzero(&run, sizeof run);
+    return status;
+}
