@@ -7,7 +7,9 @@ static const struct command commands[] = {
     {"finalize", "read the reply, and get the same key", cmd_finalize},
     {"inspect", "describe a message, a state or a key", cmd_inspect},
     {"keygen", "make a pre-shared key", cmd_keygen},
+    {"schemes", "list the schemes, and which to choose", cmd_schemes},
     {"bench", "time the schemes on this CPU", cmd_bench},
+    {"estimate", "compute failure probability and security", cmd_estimate},
     {"selftest", "check every backend against known answers", cmd_selftest},
     {0},
 };
