@@ -100,6 +100,8 @@ static int inspect(struct facts *facts, const struct input *input)
 {
     uint8_t key[KEY_BYTES];
 
+    if (input->len == 0)
+        return fail("%s: it is empty; an offer, a reply, a state or a key is needed", input->name);
     if (state_has_magic(input->data, input->len))
         return inspect_state(facts, input);
 

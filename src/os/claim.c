@@ -1,6 +1,6 @@
 #include "os/claim.h"
 
-#include "os/place.h"
+#include "os/location.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,7 +73,7 @@ bool claim_open(struct claim *claim, const char *path, struct error *error)
     return false;
 }
 
-/* Overwrites the blocks, where the file system works in place, and empties every hard link. */
+/* Overwrites the blocks, where the file system works in location, and empties every hard link. */
 static bool erase(const struct claim *claim)
 {
     static const char zeros[4096];
@@ -88,18 +88,18 @@ static bool erase(const struct claim *claim)
 bool claim_spend(struct claim *claim, struct error *error)
 {
     const char *name = claim->input.name;
-    struct place place;
+    struct location location;
 
-    if (!place_find(&place, claim->real_path, -1) || !place.exists ||
-        !same_file(&place.stat, &claim->input.stat))
+    if (!location_find(&location, claim->real_path, -1) || !location.exists ||
+        !same_file(&location.stat, &claim->input.stat))
         return gone(name, error);
-    if (!claim->writable && place.stat.st_nlink > 1)
+    if (!claim->writable && location.stat.st_nlink > 1)
         return error_set(error, "%s: is read-only and has hard links; remove the others", name);
     if (unlink(claim->real_path) != 0)
         return cannot("remove", name, error);
-    if (claim->writable && !erase(claim) && place.stat.st_nlink > 1)
+    if (claim->writable && !erase(claim) && location.stat.st_nlink > 1)
         return cannot("erase", name, error);
-    place_sync_folder(&place);
+    location_sync_folder(&location);
     return true;
 }
 

@@ -7,7 +7,7 @@
 #ifndef NHKEX_OS_OUTPUT_H
 #define NHKEX_OS_OUTPUT_H
 
-#include "os/place.h"
+#include "os/location.h"
 
 #include <stddef.h>
 
@@ -21,7 +21,7 @@ struct output {
 
     /* Private. */
     const char *name;
-    struct place place;
+    struct location location;
     bool stream;
     int fd;
     enum { OUTPUT_UNTOUCHED, OUTPUT_STAGED, OUTPUT_CREATED, OUTPUT_SWAPPED } stage;

@@ -21,26 +21,26 @@ int output_fail_exists(const struct output *output)
 
 static int locate(struct output *output)
 {
-    struct place *place = &output->place;
+    struct location *location = &output->location;
 
     output->name = path_is_standard(output->path) ? "standard output" : output->path;
     output->fd = -1;
-    if (!place_find(place, output->path, STDOUT_FILENO))
+    if (!location_find(location, output->path, STDOUT_FILENO))
         return output_fail(output);
-    if (place->exists && (S_ISDIR(place->stat.st_mode) || S_ISBLK(place->stat.st_mode)))
+    if (location->exists && (S_ISDIR(location->stat.st_mode) || S_ISBLK(location->stat.st_mode)))
         return fail("%s: is a %s, but %s needs the name of a file", output->name,
-                    S_ISDIR(place->stat.st_mode) ? "directory" : "disk", output->what);
-    output->stream = place->fd >= 0 || (place->exists && !S_ISREG(place->stat.st_mode));
+                    S_ISDIR(location->stat.st_mode) ? "directory" : "disk", output->what);
+    output->stream = location->fd >= 0 || (location->exists && !S_ISREG(location->stat.st_mode));
     return STATUS_DONE;
 }
 
 /* A terminal has several names, /dev/tty among them, so only opening one tells. */
 static bool is_terminal(const struct output *output)
 {
-    if (!output->stream || !S_ISCHR(output->place.stat.st_mode))
+    if (!output->stream || !S_ISCHR(output->location.stat.st_mode))
         return false;
-    if (output->place.fd >= 0)
-        return isatty(output->place.fd);
+    if (output->location.fd >= 0)
+        return isatty(output->location.fd);
 
     int fd = open(output->path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     bool terminal = fd >= 0 && isatty(fd);
@@ -53,16 +53,17 @@ static bool is_null_device(const struct output *output)
 {
     struct stat null;
 
-    return output->stream && stat("/dev/null", &null) == 0 && same_file(&null, &output->place.stat);
+    return output->stream && stat("/dev/null", &null) == 0 &&
+           same_file(&null, &output->location.stat);
 }
 
 static int check_apart(const struct output *secret, const struct output *other)
 {
-    bool shared =
-        place_same(&secret->place, &other->place) || (is_terminal(secret) && is_terminal(other));
+    bool shared = location_same(&secret->location, &other->location) ||
+                  (is_terminal(secret) && is_terminal(other));
 
     /* Both on standard output is a mistake wherever that leads today. */
-    if (!shared || (is_null_device(secret) && (secret->place.fd < 0 || other->place.fd < 0)))
+    if (!shared || (is_null_device(secret) && (secret->location.fd < 0 || other->location.fd < 0)))
         return STATUS_DONE;
     return fail_usage("%s: %s is secret, and would go to the same place as %s; give %s a file of "
                       "its own",
@@ -71,12 +72,13 @@ static int check_apart(const struct output *secret, const struct output *other)
 
 static int check_not_input(const struct output *output, const char *input)
 {
-    struct place place;
+    struct location location;
 
     /* A terminal or a socket can be read and then written without loss. */
-    if (output->stream && !S_ISREG(output->place.stat.st_mode))
+    if (output->stream && !S_ISREG(output->location.stat.st_mode))
         return STATUS_DONE;
-    if (!input || !place_find(&place, input, STDIN_FILENO) || !place_same(&output->place, &place))
+    if (!input || !location_find(&location, input, STDIN_FILENO) ||
+        !location_same(&output->location, &location))
         return STATUS_DONE;
     return fail_usage("%s: %s would replace an input; give %s another file", output->name,
                       output->what, output->option);
@@ -84,20 +86,21 @@ static int check_not_input(const struct output *output, const char *input)
 
 static int check_writable(const struct output *output, bool force)
 {
-    const struct place *place = &output->place;
+    const struct location *location = &output->location;
     struct stat entry;
 
     if (output->binary && is_terminal(output))
         return fail("%s: is a terminal, but %s is binary; give %s a file, or redirect it",
                     output->name, output->what, output->option);
-    if (place->fd >= 0) {
-        bool read_only = (fcntl(place->fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
+    if (location->fd >= 0) {
+        bool read_only = (fcntl(location->fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
         errno = EBADF;
         return read_only ? output_fail(output) : STATUS_DONE;
     }
     if (!output->stream && !force && lstat(output->path, &entry) == 0)
         return output_fail_exists(output);
-    if (faccessat(AT_FDCWD, output->stream ? output->path : place->folder, W_OK, AT_EACCESS) != 0)
+    if (faccessat(AT_FDCWD, output->stream ? output->path : location->folder, W_OK, AT_EACCESS) !=
+        0)
         return output_fail(output);
     return STATUS_DONE;
 }

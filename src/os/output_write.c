@@ -74,8 +74,9 @@ void outputs_abandon(void)
 
 static bool open_temporary(struct output *output)
 {
-    snprintf(output->temporary, sizeof output->temporary, "%snhkex-%08x%08x", output->place.folder,
-             (unsigned)randombytes_random(), (unsigned)randombytes_random());
+    snprintf(output->temporary, sizeof output->temporary, "%snhkex-%08x%08x",
+             output->location.folder, (unsigned)randombytes_random(),
+             (unsigned)randombytes_random());
     output->fd = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                       output->secret ? 0600 : 0666);
     if (output->fd < 0)
@@ -86,7 +87,7 @@ static bool open_temporary(struct output *output)
 
 static bool open_stream(struct output *output)
 {
-    output->fd = output->place.fd;
+    output->fd = output->location.fd;
     if (output->fd >= 0)
         return true;
     sigprocmask(SIG_SETMASK, &usual_mask, NULL); /* a FIFO waits for its reader */
@@ -97,7 +98,7 @@ static bool open_stream(struct output *output)
 
 static bool is_file(const struct output *output)
 {
-    return !output->stream || S_ISREG(output->place.stat.st_mode);
+    return !output->stream || S_ISREG(output->location.stat.st_mode);
 }
 
 /* A secret's file gets mode 0600 whatever the umask, also when the shell made it with `>`. */
@@ -118,7 +119,7 @@ static bool open_output(struct output *output)
 /* fallocate ignores the size limit when it keeps the size, and not every file system has it. */
 static bool has_room_to_append(const struct output *output)
 {
-    off_t size = output->place.stat.st_size;
+    off_t size = output->location.stat.st_size;
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size + output->len > limit.rlim_cur) {
@@ -137,7 +138,7 @@ static bool has_room(const struct output *output)
         return (errno = posix_fallocate(output->fd, 0, (off_t)output->len)) == 0;
     if (is_file(output))
         return has_room_to_append(output);
-    if (S_ISCHR(output->place.stat.st_mode))
+    if (S_ISCHR(output->location.stat.st_mode))
         return write(output->fd, "", 0) == 0;
     errno = EPIPE;
     return poll(&state, 1, 0) <= 0;
@@ -173,7 +174,7 @@ static bool write_stream(struct output *output)
     sigprocmask(SIG_SETMASK, &usual_mask, NULL);
     bool written = write_all(output);
     sigprocmask(SIG_BLOCK, &held, NULL);
-    return written && (output->place.fd >= 0 || close(output->fd) == 0);
+    return written && (output->location.fd >= 0 || close(output->fd) == 0);
 }
 
 /* For file systems that lack renameat2's flags, such as NFS. The old file cannot come back. */
@@ -200,10 +201,10 @@ static bool install(struct output *output, bool force)
     else if (errno == EEXIST && force && move(output, RENAME_EXCHANGE))
         output->stage = OUTPUT_SWAPPED;
     else if (errno != EEXIST && move_plainly(output, force))
-        output->stage = output->place.exists ? OUTPUT_UNTOUCHED : OUTPUT_CREATED;
+        output->stage = output->location.exists ? OUTPUT_UNTOUCHED : OUTPUT_CREATED;
     else
         return false;
-    place_sync_folder(&output->place);
+    location_sync_folder(&output->location);
     return true;
 }
 

@@ -1,12 +1,12 @@
 /* Where a path leads, so that two names for one file or stream can be told. */
-#ifndef NHKEX_OS_PLACE_H
-#define NHKEX_OS_PLACE_H
+#ifndef NHKEX_OS_LOCATION_H
+#define NHKEX_OS_LOCATION_H
 
 #include <limits.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 
-struct place {
+struct location {
     int fd;      /* the inherited descriptor that "-" or /dev/fd/N names, or -1 */
     bool exists; /* with links followed; then `stat` is set */
     struct stat stat;
@@ -18,12 +18,12 @@ struct place {
 };
 
 /* NULL and "-" stand for `standard_fd`. False, with errno, if no file could be at that path. */
-bool place_find(struct place *place, const char *path, int standard_fd);
+bool location_find(struct location *location, const char *path, int standard_fd);
 
-bool place_same(const struct place *a, const struct place *b);
+bool location_same(const struct location *a, const struct location *b);
 bool same_file(const struct stat *a, const struct stat *b);
 
 /* Makes a change to the folder's entries outlast a crash, where the file system can. */
-void place_sync_folder(const struct place *place);
+void location_sync_folder(const struct location *location);
 
 #endif

@@ -1,4 +1,4 @@
-#include "os/place.h"
+#include "os/location.h"
 
 #include "os/input.h"
 
@@ -32,22 +32,22 @@ static int descriptor_named(const char *path)
     return fd >= 0 ? fd : number_after(path, "/proc/self/fd/");
 }
 
-bool place_find(struct place *place, const char *path, int standard_fd)
+bool location_find(struct location *location, const char *path, int standard_fd)
 {
-    place->leaf = NULL;
-    place->fd = path_is_standard(path) ? standard_fd : descriptor_named(path);
-    if (place->fd >= 0)
-        return place->exists = fstat(place->fd, &place->stat) == 0;
+    location->leaf = NULL;
+    location->fd = path_is_standard(path) ? standard_fd : descriptor_named(path);
+    if (location->fd >= 0)
+        return location->exists = fstat(location->fd, &location->stat) == 0;
 
-    place->exists = stat(path, &place->stat) == 0;
-    if (!place->exists && errno != ENOENT)
+    location->exists = stat(path, &location->stat) == 0;
+    if (!location->exists && errno != ENOENT)
         return false;
 
     const char *slash = strrchr(path, '/'), *leaf = slash ? slash + 1 : path;
-    snprintf(place->folder, sizeof place->folder, "%.*s.", (int)(leaf - path), path);
-    if (stat(place->folder, &place->folder_stat) != 0)
+    snprintf(location->folder, sizeof location->folder, "%.*s.", (int)(leaf - path), path);
+    if (stat(location->folder, &location->folder_stat) != 0)
         return false;
-    place->leaf = leaf;
+    location->leaf = leaf;
     return true;
 }
 
@@ -56,7 +56,7 @@ bool same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-bool place_same(const struct place *a, const struct place *b)
+bool location_same(const struct location *a, const struct location *b)
 {
     if (a->exists && b->exists && same_file(&a->stat, &b->stat))
         return true;
@@ -64,9 +64,9 @@ bool place_same(const struct place *a, const struct place *b)
            same_file(&a->folder_stat, &b->folder_stat);
 }
 
-void place_sync_folder(const struct place *place)
+void location_sync_folder(const struct location *location)
 {
-    int fd = open(place->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(location->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (fd >= 0) {
         fsync(fd);

@@ -1,0 +1,189 @@
+#include "channel/letter.h"
+#include "core/scheme.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+struct secrets {
+    uint8_t key[KEY_BYTES];
+    struct nh_ephemeral offerer, accepter;
+};
+
+static const struct secrets fixed = {{7}, {{0, 1}, {2}}, {{0, 3}, {4}}};
+
+struct exchange {
+    struct state state;
+    struct nh_session session;
+    char offer[ARMOR_MAX_TEXT], reply[ARMOR_MAX_TEXT];
+    size_t offer_len, reply_len;
+};
+
+static void begin(struct exchange *x, const nhkex_scheme *scheme, const struct secrets *with)
+{
+    struct armor armor;
+    struct letter offer;
+
+    letter_offer(&armor, &x->state, scheme, with->key, &with->offerer);
+    x->offer_len = armor_write(x->offer, &armor);
+    assert_null(letter_read(&offer, ARMOR_OFFER, (uint8_t *)x->offer, x->offer_len));
+    assert_false(letter_accept(&armor, &x->session, &offer, with->key, &with->accepter));
+    x->reply_len = armor_write(x->reply, &armor);
+}
+
+static void no_cut_or_changed_message_is_read(void **unused)
+{
+    struct exchange x;
+    struct letter letter;
+    uint8_t *text = (uint8_t *)x.reply;
+
+    (void)unused;
+    begin(&x, nhkex_scheme_find("jarjar"), &fixed);
+    for (size_t i = 0; i < x.reply_len - 1; i++) {
+        assert_non_null(letter_read(&letter, ARMOR_REPLY, text, i));
+        text[i] ^= 0x80;
+        assert_non_null(letter_read(&letter, ARMOR_REPLY, text, x.reply_len));
+        text[i] ^= 0x80;
+    }
+    assert_null(letter_read(&letter, ARMOR_REPLY, text, x.reply_len - 1));
+}
+
+static void no_cut_or_changed_state_is_read(void **unused)
+{
+    struct exchange x;
+    uint8_t data[STATE_MAX_BYTES];
+
+    (void)unused;
+    begin(&x, nhkex_scheme_find("jarjar"), &fixed);
+    size_t len = state_write(data, &x.state);
+    for (size_t i = 0; i < len; i++) {
+        assert_non_null(state_read(&x.state, data, i));
+        data[i] ^= 1;
+        assert_non_null(state_read(&x.state, data, len));
+        data[i] ^= 1;
+    }
+    assert_null(state_read(&x.state, data, len));
+}
+
+static void a_key_has_one_spelling(void **unused)
+{
+    uint8_t key[KEY_BYTES], back[KEY_BYTES];
+    char text[KEY_TEXT_BYTES];
+
+    (void)unused;
+    memset(key, 0xff, sizeof key);
+    size_t len = key_format(text, key, KEY_BASE64);
+    assert_string_equal(text, "//////////////////////////////////////////8=\n");
+    for (unsigned byte = 0; byte < 256; byte++) {
+        text[5] = (char)byte;
+        bool same = !key_parse(back, (uint8_t *)text, len) && !memcmp(key, back, sizeof key);
+        assert_int_equal(same, byte == '/');
+    }
+}
+
+/* Through the state's file form, as the commands go. */
+static void finish(struct exchange *x)
+{
+    uint8_t data[STATE_MAX_BYTES];
+    struct state state;
+    struct letter reply;
+    struct nh_initiator initiator;
+    struct nh_opened_reply opened;
+    struct nh_session session;
+
+    assert_null(state_read(&state, data, state_write(data, &x->state)));
+    assert_null(letter_read(&reply, ARMOR_REPLY, (uint8_t *)x->reply, x->reply_len));
+    assert_null(letter_open_reply(&initiator, &opened, &state, &reply));
+    assert_false(nh_initiator_finish(&initiator, &opened, NULL, &session));
+    assert_memory_equal(&session, &x->session, sizeof session);
+}
+
+/* The digest was computed with the reference model. */
+static void every_scheme_gives_the_known_files(void **unused)
+{
+    crypto_hash_sha256_state hash;
+    uint8_t digest[crypto_hash_sha256_BYTES];
+    char hex[2 * sizeof digest + 1];
+    struct exchange x;
+
+    (void)unused;
+    crypto_hash_sha256_init(&hash);
+    for (unsigned id = 1; id <= 27; id++) {
+        if (!nh_scheme_by_id(id))
+            continue;
+        begin(&x, nh_scheme_by_id(id), &fixed);
+        finish(&x);
+        crypto_hash_sha256_update(&hash, (uint8_t *)x.offer, x.offer_len);
+        crypto_hash_sha256_update(&hash, (uint8_t *)x.reply, x.reply_len);
+        crypto_hash_sha256_update(&hash, x.session.k1, sizeof x.session.k1);
+        crypto_hash_sha256_update(&hash, x.session.h, sizeof x.session.h);
+    }
+    crypto_hash_sha256_final(&hash, digest);
+    assert_string_equal(sodium_bin2hex(hex, sizeof hex, digest, sizeof digest),
+                        "ccacb1cead40b6b9370c88f735ad722a21c9edadef808488d23943432dd2ff7b");
+}
+
+/* Reads on to the next line `name = hex`. */
+static void read_field(FILE *file, const char *name, uint8_t *out, size_t size)
+{
+    char line[512], found[32], hex[256];
+
+    do
+        assert_non_null(fgets(line, sizeof line, file));
+    while (sscanf(line, "%31s = %255s", found, hex) != 2 || strcmp(found, name) != 0);
+    assert_false(sodium_hex2bin(out, size, hex, strlen(hex), NULL, NULL, NULL));
+}
+
+static void expect_field(FILE *file, const char *name, const uint8_t value[32])
+{
+    uint8_t wanted[32];
+
+    read_field(file, name, wanted, sizeof wanted);
+    assert_memory_equal(value, wanted, sizeof wanted);
+}
+
+static void the_reference_vectors_are_reproduced(void **unused)
+{
+    FILE *file = fopen("../shared/vectors/channel.txt", "r");
+    uint8_t id, digest[crypto_hash_sha256_BYTES];
+    struct secrets with;
+    struct exchange x;
+
+    (void)unused;
+    if (!file)
+        skip();
+    for (int file_case = 0; file_case < 4; file_case++) {
+        read_field(file, "scheme", &id, 1);
+        read_field(file, "key", with.key, KEY_BYTES);
+        read_field(file, "offer_x25519", with.offerer.x25519, NH_X25519_BYTES);
+        read_field(file, "offer_coins", with.offerer.coins, NHKEX_MAX_COINS_BYTES);
+        read_field(file, "accept_x25519", with.accepter.x25519, NH_X25519_BYTES);
+        read_field(file, "accept_coins", with.accepter.coins, NHKEX_MAX_COINS_BYTES);
+        begin(&x, nh_scheme_by_id(id), &with);
+        finish(&x);
+        expect_field(file, "h", x.session.h);
+        expect_field(file, "k1", x.session.k1);
+        crypto_hash_sha256(digest, (uint8_t *)x.offer, x.offer_len);
+        expect_field(file, "offer_file_sha256", digest);
+        crypto_hash_sha256(digest, (uint8_t *)x.reply, x.reply_len);
+        expect_field(file, "reply_file_sha256", digest);
+    }
+    fclose(file);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_cut_or_changed_message_is_read),
+        cmocka_unit_test(no_cut_or_changed_state_is_read),
+        cmocka_unit_test(a_key_has_one_spelling),
+        cmocka_unit_test(every_scheme_gives_the_known_files),
+        cmocka_unit_test(the_reference_vectors_are_reproduced),
+    };
+
+    return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
+}
