@@ -91,7 +91,7 @@ def test_manual_is_clean():
     assert (result.returncode, result.stdout) == (0, b"")
 
 
-@pytest.mark.native
+@pytest.mark.plain
 def test_selftest_and_bench_cover_every_scheme_and_backend(sh):
     backends = re.findall(r"(\w+) +ok: 23 of 23", sh.ok("selftest").stdout.decode())
     assert "portable" in backends
