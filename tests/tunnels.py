@@ -81,6 +81,11 @@ def exchange(sock, data):
     return answer
 
 
+def echo(sock):
+    while data := sock.recv(1 << 18):
+        sock.sendall(data)
+
+
 def ping(sock):
     """One round trip to an echo target. Returns the socket, still open."""
     sock.sendall(b"ping")
@@ -96,6 +101,11 @@ def assert_reset(sock):
 def reset(sock):
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     sock.close()
+
+
+def with_descriptors(limit):
+    """The `program` that runs nhkexd under `ulimit -n`."""
+    return ["prlimit", f"--nofile={limit}", *support.program("nhkexd")]
 
 
 def write_key(path, mode=0o600):
@@ -156,6 +166,13 @@ class Daemon:
         before = self.log.count("reloaded")
         self.send(signal.SIGHUP)
         self.wait_log("reloaded", before + 1)
+
+    def freeze(self):
+        self.send(signal.SIGSTOP)
+        wait_until(lambda: "(stopped)" in self.proc("status"))
+
+    def thaw(self):
+        self.send(signal.SIGCONT)
 
     def wait(self):
         return self.process.wait(PATIENCE)
@@ -303,29 +320,30 @@ class Rig:
         sock.connect(where)
         return sock
 
+    def assert_turned_away(self, address):
+        """The reset may come so soon that connect() reports it."""
+        with pytest.raises(ConnectionResetError):
+            read_all(self.connect(address))
+
     def target(self, address=None):
         return Target(self, address or self.address())
 
     def echo(self, address=None):
         """Starts a target that sends back what it gets, and returns its address."""
-
-        def echo(sock):
-            while data := sock.recv(1 << 18):
-                sock.sendall(data)
-
         return self.target(address).serve(echo)
 
     def start(self, role, *args, key=None, program=None, wait=True, **popen):
         """Runs `nhkexd ROLE ARGS --key KEY`. `program` is the argv prefix of another build."""
         name = self.dir / f"{role}{len(self.daemons)}"
         log, stats = name.with_suffix(".log"), name.with_suffix(".prom")
-        command = [*(program or support.program("nhkexd")), role, *args, "--key", key or self.key]
+        command = [*(program or support.program("nhkexd")), role, *args]
         if role != "pipe" and "--stats-file" not in args:
             command += ["--stats-file", stats]
+        command += ["--key", key or self.key]
         daemon = Daemon(list(map(str, command)), log, stats, **popen)
         self.daemons.append(daemon)
         if wait:
-            daemon.wait_log("ready")
+            daemon.wait_log("ready:")
         return daemon
 
     def server(self, target, *args, **options):

@@ -83,21 +83,12 @@ static bool fill(int fd)
 /* A slip on the command line must not destroy a key or a device. */
 static bool may_replace(const char *path)
 {
-    static const char start[] = "# HELP nhkexd_";
-    char found[sizeof start - 1];
-    struct stat status;
+    struct stat file, key;
 
-    if (stat(path, &status) != 0)
+    if (lstat(path, &file) != 0)
         return true;
-    if (!S_ISREG(status.st_mode))
-        return false;
-
-    FILE *file = fopen(path, "re");
-    const size_t len = file ? fread(found, 1, sizeof found, file) : 0;
-
-    if (file)
-        fclose(file);
-    return memcmp(found, start, len) == 0;
+    return S_ISREG(file.st_mode) && (stat(config->key_path, &key) != 0 ||
+                                     key.st_dev != file.st_dev || key.st_ino != file.st_ino);
 }
 
 bool stats_write(const char *path, struct error *error)
@@ -105,8 +96,7 @@ bool stats_write(const char *path, struct error *error)
     char temporary[PATH_MAX + 8];
 
     if (!may_replace(path))
-        return error_set(error, "%s exists and holds no statistics; remove it or choose another",
-                         path);
+        return error_set(error, "--stats-file %s is the key, or not a regular file", path);
     snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
 
     const int fd = mkostemp(temporary, O_CLOEXEC);
