@@ -1,0 +1,123 @@
+"""The systemd units, as far as they can be tried without systemd as PID 1."""
+
+import os
+import re
+import shlex
+import signal
+
+import pytest
+
+from installed import make, run
+from support import BUILD, ROOT
+from tunnels import Daemon, exchange, write_key
+
+pytest_plugins = ["tunnels"]
+pytestmark = pytest.mark.plain
+
+UNITS = ROOT / "systemd"
+
+
+def settings(path, name):
+    return re.findall(rf"^{name}=(.*)$", path.read_text(), re.M)
+
+
+def test_the_services_differ_only_in_their_role():
+    server = (UNITS / "nhkexd-server@.service").read_text()
+    assert (UNITS / "nhkexd-client@.service").read_text() == server.replace("server", "client")
+
+
+def test_systemd_accepts_the_installed_files(tmp_path):
+    make("install", f"PREFIX={tmp_path}/usr")
+    units = sorted(tmp_path.glob("usr/lib/systemd/system/*"))
+    assert len(units) == 3
+    assert run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", *units) == ""
+
+    (tmp_path / "etc").mkdir()
+    (user,) = settings(units[0], "User")
+    assert f"user '{user}'" in run("systemd-sysusers", "--dry-run", f"--root={tmp_path}")
+
+
+def test_exposure():
+    report = run("systemd-analyze", "security", "--offline=true", UNITS / "nhkexd-server@.service")
+    assert float(re.search(r"Overall exposure level .*: ([\d.]+)", report)[1]) < 2.0
+
+
+def allowed_calls(unit):
+    listing = run("systemd-analyze", "syscall-filter", "--no-pager").split("\n\n")
+    groups = {
+        block.split()[0]: re.findall(r"^ +([@\w-]+)$", block, re.M)
+        for block in listing
+        if block.strip()
+    }
+
+    def expand(names):
+        return {
+            call for name in names for call in (expand(groups[name]) if name in groups else [name])
+        }
+
+    allow, deny = settings(unit, "SystemCallFilter")
+    return expand(allow.split()) - expand(deny.removeprefix("~").split())
+
+
+class Service:
+    """Runs a unit's ExecStart under strace, with the sample settings moved to loopback."""
+
+    def __init__(self, rig, role, changes, activator=()):
+        self.unit, self.trace = UNITS / f"nhkexd-{role}@.service", rig.dir / f"{role}.trace"
+        self.runtime = rig.dir / role
+        self.runtime.mkdir()
+        (options,) = shlex.split(*settings(ROOT / f"examples/{role}.conf", "OPTIONS"))
+        for old, new in changes.items():
+            assert old in options
+            options = options.replace(old, new)
+        (key,) = settings(self.unit, "Environment")
+        (start,) = settings(self.unit, "ExecStart")
+        start = start.replace("/usr/bin", str(BUILD)).replace("$OPTIONS", options)
+        start = start.replace("${KEY}", key.replace("KEY=/etc/nhkex/%i", f"{rig.dir}/tunnel"))
+        command = [*start.split(), "--stats-file", f"{self.runtime}/nhkexd.prom"]
+        # With -D the daemon keeps the process id, as it would under systemd.
+        command = [*activator, "strace", "-Dfqq", "-o", self.trace, *command]
+        env = {"PATH": os.environ["PATH"], "NOTIFY_SOCKET": f"{rig.dir}/notify"}
+        self.daemon = Daemon(command, rig.dir / f"{role}.log", None, env=env)
+        rig.daemons.append(self.daemon)
+
+    def reload(self):
+        (line,) = settings(self.unit, "ExecReload")
+        run(*shlex.split(line.replace("${MAINPID}", str(self.daemon.process.pid))))
+        self.daemon.wait_log("reloaded")
+
+    def stop_and_check_the_sandbox(self):
+        self.daemon.send(signal.SIGTERM)
+        assert self.daemon.wait() == 0
+        trace = self.trace.read_text()
+        calls = set(re.findall(r"^\d+ +(\w+)\(", trace, re.M))
+        assert {"accept4", "connect"} <= calls <= allowed_calls(self.unit)
+        # glibc's resolver asks netlink for the local addresses, and does without if refused.
+        families = {"AF_NETLINK", *settings(self.unit, "RestrictAddressFamilies")[0].split()}
+        assert set(re.findall(r"socket\((\w+)", trace)) <= families
+        assert not re.search(r"PROT_WRITE\|PROT_EXEC|mprotect.*PROT_EXEC", trace)
+        assert not re.search(r'"/proc/(?!self/)|"/dev/(?!null|u?random)', trace)
+        written = re.findall(r'open.*?"(.*?)", O_(?:WRONLY|RDWR)', trace)
+        assert all(path.startswith(f"{self.runtime}/") for path in written)
+        assert (self.runtime / "nhkexd.prom").stat().st_mode & 0o004
+
+
+@pytest.mark.parametrize("activated", [False, True])
+def test_the_units_run_the_samples_within_their_sandbox(rig, activated):
+    write_key(rig.key, 0o640)
+    link, entry = rig.address(), rig.address()
+    listen = {"--listen 0.0.0.0:7000": "" if activated else f"--listen {link}"}
+    activator = ["systemd-socket-activate", "--listen", link] if activated else []
+    server = Service(rig, "server", {"--target 22": f"--target {rig.echo()}"} | listen, activator)
+    by_name = link.replace("127.0.0.1", "localhost")
+    client = Service(rig, "client", {"2222": entry, "server.example:7000": by_name})
+    server.daemon.wait_log("Listening on" if activated else "ready:")
+    client.daemon.wait_log("ready:")
+
+    data = os.urandom(300_000)
+    assert exchange(rig.connect(entry), data) == data
+    for service in server, client:
+        service.reload()
+    assert exchange(rig.connect(entry), data) == data
+    for service in server, client:
+        service.stop_and_check_the_sandbox()
