@@ -1,0 +1,9 @@
+# A key exchange and a tunnel on loopback. In demo-arm, the client's side is an emulated board.
+DEMO = python3 -B -u tools/demo.py $(BUILD)
+.PHONY: demo demo-arm
+
+demo: all
+	@$(DEMO)
+
+demo-arm: all arm64
+	@$(DEMO) --client-build $(BUILD)/arm64 --client-runner 'qemu-aarch64 -cpu cortex-a53'
