@@ -1,9 +1,8 @@
 /* What every backend owes. Each fills this table from the one source in kernels/, compiled over
  * its own vec.h, and all give the same bytes.
  *
- * A polynomial is n 16-bit words, signed unless said otherwise. A transformed polynomial is in
- * lane order (ring.h), which is the wire's order only for a mirrored ring. Counts are multiples of
- * 64 unless said otherwise. No output overlaps an input, except where it says "in place". */
+ * A polynomial is n 16-bit words, signed unless said otherwise; ring.h gives their order. Counts are
+ * multiples of 64 unless said otherwise. No output overlaps an input unless it says "in place". */
 #ifndef NHKEX_CORE_KERNELS_H
 #define NHKEX_CORE_KERNELS_H
 
@@ -14,7 +13,6 @@ enum {
     NH_SHAKE128_RATE = 168,
     NH_SHAKE256_RATE = 136,
     NH_SLACK = 64,          /* bytes that a kernel may touch past the end, where it says "slack" */
-    NH_CHACHA_BATCH = 1024, /* the keystream comes in whole batches of at most this many bytes */
     NH_PRODUCT_SCRATCH = 10240,
 };
 
@@ -36,7 +34,8 @@ struct nh_backend {
      * seed | suffix, padded for `rate`. Reads and writes up to a multiple of 8 suffixes. */
     void (*permute_each)(uint64_t *out, size_t words, size_t rate, const uint8_t seed[32],
                          const uint64_t *suffixes, size_t count);
-    /* The keystream from block 0. Also squeezes any number of the rider's blocks. */
+    /* The keystream from block 0, up to a multiple of 1024 bytes. If `bytes` is such a multiple, it
+     * may also squeeze some of the rider's blocks. */
     void (*chacha)(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce,
                    struct nh_rider *rider);
 
@@ -55,9 +54,8 @@ struct nh_backend {
     /* In: any unsigned a, any signed s. Out: |x| < q. */
     void (*multiply)(const struct nh_ring *ring, uint16_t *out, const uint16_t *a,
                      const uint16_t *s, void *scratch);
-    /* Between lane order and the wire's, for a ring that is not mirrored. */
-    void (*to_wire)(const struct nh_ring *ring, uint16_t *out, const uint16_t *in);
-    void (*from_wire)(const struct nh_ring *ring, uint16_t *out, const uint16_t *in);
+    /* Moves each entry to the position whose number has the bits reversed. */
+    void (*bit_reverse)(const struct nh_ring *ring, uint16_t *out, const uint16_t *in);
     /* In place: (x + addend) mod q, in [0, q). In: any x; |addend| < q, or NULL for none. */
     void (*normalize)(const struct nh_ring *ring, uint16_t *x, const uint16_t *addend);
 

@@ -3,6 +3,17 @@
 #include "core/sample.h"
 #include "core/wire.h"
 
+void nh_lwe_transform(struct nh_work *work, uint16_t *out, const uint16_t *noise)
+{
+    const struct nh_ring *ring = work->ring;
+
+    if (work->scheme->family != NH_COMPACT) {
+        ring->kernels->bit_reverse(ring, (uint16_t *)work->scratch, noise);
+        noise = (const uint16_t *)work->scratch;
+    }
+    ring->kernels->forward(ring, out, noise);
+}
+
 /* Samples `count` polynomials, sets work->secret to s, and returns a s + e. That leaves noise[1]
  * and `a` free, and noise[2] as sampled. */
 static uint16_t *public_value(struct nh_work *work, const uint8_t key[32], unsigned count)
@@ -11,11 +22,11 @@ static uint16_t *public_value(struct nh_work *work, const uint8_t key[32], unsig
     uint16_t *sum = work->noise[0], *a = work->a, *product = work->noise[1];
 
     nh_sample(work, key, count);
-    ring->kernels->forward(ring, work->secret, work->noise[0]);
-    ring->kernels->forward(ring, sum, work->noise[1]);
-    if (!ring->mirrored) {
+    nh_lwe_transform(work, work->secret, work->noise[0]);
+    nh_lwe_transform(work, sum, work->noise[1]);
+    if (work->scheme->family == NH_COMPACT) {
         a = work->noise[1], product = work->a;
-        ring->kernels->from_wire(ring, a, work->a);
+        ring->kernels->bit_reverse(ring, a, work->a);
     }
     ring->kernels->multiply(ring, product, a, work->secret, work->scratch);
     work->backend->normalize(ring, sum, product);

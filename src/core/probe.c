@@ -1,5 +1,6 @@
 #include "core/probe.h"
 
+#include "core/lwe.h"
 #include "core/sample.h"
 #include "core/wire.h"
 
@@ -42,7 +43,7 @@ static void run_once(struct nh_work *work, enum probe probe)
         nh_sample_noise(work, work->derived, 1);
         break;
     case FORWARD:
-        ring->kernels->forward(ring, out, in);
+        nh_lwe_transform(work, out, in);
         break;
     case INVERSE:
         ring->kernels->inverse(ring, out, in);

@@ -27,9 +27,8 @@ static struct nh_factor factor(const struct nh_ring *ring, uint32_t x)
 static void set_constants(struct nh_ring *ring, const nhkex_scheme *s)
 {
     ring->n = s->n;
-    ring->log_n = (unsigned)__builtin_ctz(s->n);
     ring->levels = s->levels;
-    ring->mirrored = s->family != NH_COMPACT;
+    ring->block_size = s->n >> s->levels;
     ring->q = (uint16_t)s->q;
     ring->reciprocal = s->reciprocal;
     ring->one = factor(ring, 1);
@@ -44,63 +43,49 @@ static void set_constants(struct nh_ring *ring, const nhkex_scheme *s)
     ring->q_inverse = (uint16_t)inverse;
 }
 
-/* The odd e for which node `index` of a level has the root zeta^(e * 2^(levels - level)). */
-static unsigned odd_exponent(unsigned level, unsigned index)
+static void put(const struct nh_ring *ring, uint16_t *table, unsigned place, struct nh_factor f)
 {
-    return 2 * nh_reverse(index, level) + 1;
+    unsigned lanes = 1U << ring->kernels->log_lanes, at = 2 * place - (place & (lanes - 1));
+
+    table[at] = f.value;
+    table[at + lanes] = f.ratio;
 }
 
-static void put(const struct nh_ring *ring, uint16_t *table, unsigned entry, unsigned lane,
-                uint32_t value)
+static void put_twiddle(const struct nh_ring *ring, struct nh_twiddles *table, unsigned place,
+                        uint32_t value)
 {
     unsigned lanes = 1U << ring->kernels->log_lanes;
     struct nh_factor f = factor(ring, value);
 
-    table[2 * entry * lanes + lane] = f.value;
-    table[(2 * entry + 1) * lanes + lane] = f.ratio;
-}
-
-/* Fills one lane of both directions' tables. `power` lists the powers of zeta. */
-static void set_lane(struct nh_ring *ring, unsigned lane, const uint16_t *power)
-{
-    unsigned log_lanes = ring->kernels->log_lanes, order = 2U << ring->levels;
-    unsigned top = ring->mirrored ? nh_reverse(lane, log_lanes) : lane;
-
-    for (unsigned level = 0; level < ring->levels; level++) {
-        bool head = level < log_lanes;
-        unsigned depth = head ? level : level - log_lanes;
-        uint32_t scale = level == 0 ? ring->scale.value : 1;
-
-        for (unsigned i = 0; i < 1U << depth; i++) {
-            unsigned index = head ? i : (top << depth) + i, entry = (1U << depth) + i;
-            unsigned e = odd_exponent(level, index) << (ring->levels - 1 - level);
-
-            put(ring, head ? ring->forward.head : ring->forward.tail, entry, lane, power[e]);
-            put(ring, head ? ring->inverse.head : ring->inverse.tail, entry, lane,
-                power[order - e] * scale);
-        }
-    }
-    unsigned depth = ring->levels - log_lanes;
-    for (unsigned i = 0; ring->levels < ring->log_n && i < 1U << depth; i++)
-        put(ring, ring->roots, i, lane, power[odd_exponent(ring->levels, (top << depth) + i)]);
+    if (place >= lanes)
+        put(ring, table->tail, place, f);
+    for (unsigned lane = 0; place < lanes && lane < lanes; lane++)
+        put(ring, table->head, place * lanes + lane, f);
 }
 
 static void build(struct nh_ring *ring, const struct nh_backend *kernels, const nhkex_scheme *s)
 {
+    const unsigned order = 2U << s->levels;
     uint16_t power[2 * NH_MAX_N] = {1};
 
     ring->kernels = kernels;
     set_constants(ring, s);
-    for (unsigned e = 1; e < 2U << s->levels; e++)
+    for (unsigned e = 1; e < order; e++)
         power[e] = residue(ring, power[e - 1] * s->zeta);
-    for (unsigned lane = 0; lane < 1U << kernels->log_lanes; lane++)
-        set_lane(ring, lane, power);
 
-    unsigned log_rows = ring->log_n - kernels->log_lanes;
-    for (unsigned row = 0; row < 1U << log_rows; row++) {
-        unsigned place = ring->mirrored ? nh_reverse(row, log_rows) : row;
-        ring->row_at[row] = (uint16_t)(place << kernels->log_lanes);
+    for (unsigned level = 0; level < s->levels; level++) {
+        for (unsigned e = 0; e < 1U << level; e++) {
+            unsigned exponent = (2 * e + 1) << (s->levels - 1 - level), place = (1U << level) + e;
+
+            put_twiddle(ring, &ring->forward, place, power[exponent]);
+            put_twiddle(ring, &ring->inverse, place,
+                        power[order - exponent] * (level == 0 ? ring->scale.value : 1U));
+        }
     }
+    for (unsigned e = 0; ring->block_size > 1 && e < 1U << s->levels; e++)
+        put(ring, ring->roots, e, factor(ring, power[2 * e + 1]));
+    for (unsigned i = 0; i < ring->block_size; i++)
+        ring->term_at[i] = (uint16_t)(nh_reverse(i, (unsigned)__builtin_ctz(ring->block_size)) << s->levels);
 }
 
 const struct nh_ring *nh_ring_for(const struct nh_backend *backend, const nhkex_scheme *s)
@@ -110,7 +95,7 @@ const struct nh_ring *nh_ring_for(const struct nh_backend *backend, const nhkex_
     static atomic_bool ready[NH_MAX_SCHEME_ID + 1][3];
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-    /* The head needs a square tile of lanes by lanes, and a level for each bit of the lane. */
+    /* The transform needs a square tile of lanes by lanes, and a level for each bit of a lane. */
     while (s->n < 1U << 2 * backend->log_lanes || s->levels < backend->log_lanes)
         backend = backend->narrower;
 

@@ -32,8 +32,8 @@ static uint8_t *write_poly(struct nh_work *work, uint8_t *out, const uint16_t *p
 {
     const struct nh_ring *ring = work->ring;
 
-    if (!ring->mirrored) {
-        ring->kernels->to_wire(ring, spare_poly(work), poly);
+    if (work->scheme->family == NH_COMPACT) {
+        ring->kernels->bit_reverse(ring, spare_poly(work), poly);
         poly = spare_poly(work);
     }
     nh_write_fields(work, out, poly, ring->n, nh_coefficient_bits(work->scheme));
@@ -43,11 +43,11 @@ static uint8_t *write_poly(struct nh_work *work, uint8_t *out, const uint16_t *p
 static const uint8_t *read_poly(struct nh_work *work, uint16_t *poly, const uint8_t *in)
 {
     const struct nh_ring *ring = work->ring;
-    uint16_t *fields = ring->mirrored ? poly : spare_poly(work);
+    uint16_t *fields = work->scheme->family == NH_COMPACT ? spare_poly(work) : poly;
 
     nh_read_fields(work, fields, in, ring->n, nh_coefficient_bits(work->scheme));
-    if (!ring->mirrored)
-        ring->kernels->from_wire(ring, poly, fields);
+    if (fields != poly)
+        ring->kernels->bit_reverse(ring, poly, fields);
     return in + nh_polynomial_bytes(work->scheme);
 }
 

@@ -5,7 +5,7 @@
 #include <immintrin.h>
 
 #define LOG_LANES 4
-#define MERGED_LAYERS 2
+#define MERGED_LAYERS 3
 #define KECCAK_LANES 4
 
 #include "core/kernels/keep_order.h"

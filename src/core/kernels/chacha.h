@@ -31,27 +31,40 @@ INLINE void chacha_round(vec32 x[16], unsigned skew)
     chacha_step(x, skew, 2, 3, 1, 7);
 }
 
-/* Does the rounds beside one permutation of the rider, if it has any left. */
-INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider)
+INLINE void chacha_rounds(vec32 x[16], unsigned first, unsigned count)
+{
+    UNROLL
+    for (unsigned round = first; round < first + count; round++)
+        chacha_round(x, round & 1);
+}
+
+/* Does a batch's rounds between those of the rider, if it has blocks left. Wide batches are few,
+ * and each carries a whole permutation; narrower ones carry half of one. */
+INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t at)
 {
 #ifdef NH_XKCP
-    (void)x, (void)rider;
+    (void)x, (void)rider, (void)at;
     return false;
 #else
+    const unsigned stride = VEC_BYTES == 64 ? 1 : 2, share = VEC_BYTES == 64 ? 24 : 12;
+    const unsigned first = share < 24 && at & 64 * CHACHA_BLOCKS ? share : 0;
+    const uint64_t *constant = iota + first;
     uint64_t *state = rider->state, other[25];
 
     if (rider->blocks == 0)
         return false;
-    for (unsigned round = 0; round < 20; round += 2) {
-        keccak_round(other, state, iota[round]);
-        chacha_round(x, 0);
-        keccak_round(state, other, iota[round + 1]);
-        chacha_round(x, 1);
+    for (unsigned done = 0; done < 20; done += 2 * stride, constant += 2) {
+        keccak_round(other, state, constant[0]);
+        chacha_rounds(x, 0, stride);
+        keccak_round(state, other, constant[1]);
+        chacha_rounds(x, stride, stride);
     }
-    permute_from(state, 20);
-    memcpy(rider->out, state, NH_SHAKE128_RATE);
-    rider->out += NH_SHAKE128_RATE;
-    rider->blocks--;
+    keccak_rounds(state, constant, iota + first + share);
+    if (first + share == 24) {
+        memcpy(rider->out, state, NH_SHAKE128_RATE);
+        rider->out += NH_SHAKE128_RATE;
+        rider->blocks--;
+    }
     return true;
 #endif
 }
@@ -91,12 +104,9 @@ static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t n
         UNROLL
         for (unsigned i = 0; i < 16; i++)
             x[i] = start[i];
-        if (!chacha_rounds_with_rider(x, rider)) {
-            for (unsigned round = 0; round < 20; round += 2) {
-                chacha_round(x, 0);
-                chacha_round(x, 1);
-            }
-        }
+        if (!chacha_rounds_with_rider(x, rider, at))
+            for (unsigned done = 0; done < 20; done += 2)
+                chacha_rounds(x, 0, 2);
         chacha_store(out + at, x, start);
         start[12] += CHACHA_BLOCKS;
     }

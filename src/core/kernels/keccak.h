@@ -44,19 +44,19 @@ static const uint8_t mod5[17] = {0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0,
 #include "core/kernels/keccak_round.h"
 
 /* Rounds go in pairs, there and back. */
-INLINE void permute_from(uint64_t state[25], unsigned first_round)
+INLINE void keccak_rounds(uint64_t state[25], const uint64_t *constant, const uint64_t *end)
 {
     uint64_t other[25];
 
-    for (unsigned round = first_round; round < 24; round += 2) {
-        keccak_round(other, state, iota[round]);
-        keccak_round(state, other, iota[round + 1]);
+    for (; constant < end; constant += 2) {
+        keccak_round(other, state, constant[0]);
+        keccak_round(state, other, constant[1]);
     }
 }
 
 static void permute(uint64_t state[25])
 {
-    permute_from(state, 0);
+    keccak_rounds(state, iota, iota + 24);
 }
 #endif
 

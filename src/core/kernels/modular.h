@@ -31,25 +31,29 @@ INLINE struct modulus modulus_of(const struct nh_ring *ring)
     return (struct modulus){vec_splat(ring->q), vec_splat(ring->one.ratio)};
 }
 
-#ifdef NH_CHECK_BOUNDS
 INLINE vec checked(vec x, int low, int high)
 {
+#ifdef NH_CHECK_BOUNDS
     for (unsigned i = 0; i < LANES; i++)
         assert(low <= (int16_t)x[i] && (int16_t)x[i] <= high);
+#endif
+    (void)low, (void)high;
     return x;
 }
 
-/* Neither a + b nor a - b overflows. */
-INLINE void check_sum(vec a, vec b)
+/* a + b and a - b where they must not overflow. Being signed also stops the compiler from
+ * regrouping a butterfly into more operations. */
+INLINE vec exact_sum(vec a, vec b, bool subtract)
 {
+#ifdef NH_CHECK_BOUNDS
     for (unsigned i = 0; i < LANES; i++)
         assert(__builtin_abs((int16_t)a[i]) + __builtin_abs((int16_t)b[i]) <= INT16_MAX);
-}
-#else
-#define checked(x, low, high) (x)
-#define check_sum(a, b) ((void)0)
 #endif
+    return (vec)(subtract ? (vec_signed)a - (vec_signed)b : (vec_signed)a + (vec_signed)b);
+}
 
+#define plus(a, b) exact_sum(a, b, false)
+#define minus(a, b) exact_sum(a, b, true)
 #define checked_reduced(x, q) checked(x, 1 - (q)[0], (q)[0] - 1)
 #define checked_canonical(x, q) checked(x, 0, (q)[0] - 1)
 

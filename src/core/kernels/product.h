@@ -30,8 +30,7 @@ INLINE vec reduce_wide(vec low, vec high, struct montgomery m)
 {
     vec correction = vec_mul_high(low * m.q_inverse, m.q);
 
-    check_sum(high, correction);
-    return multiply_by(high - correction, m.wrap, m.q);
+    return multiply_by(minus(high, correction), m.wrap, m.q);
 }
 
 /* Two rows interleaved, for vec_dot2, or 32-bit sums in that order. */
@@ -67,17 +66,17 @@ INLINE void multiply_blocks(const struct nh_ring *ring, uint16_t *out, const uin
 {
     const struct montgomery m = montgomery_of(ring);
     const struct modulus modulus = modulus_of(ring);
+    const uint16_t *term = ring->term_at;
     struct pair *left = scratch;                       /* [i]: a[2i], a[2i + 1] */
     struct pair *right = scratch + size + (size >> 1); /* [j]: s[j], s[j - 1] */
 
     assert(5 * size * VEC_BYTES <= NH_PRODUCT_SCRATCH);
-    for (size_t at = 0, block = 0; at < ring->n; at += size * LANES, block++) {
-        struct factor root = factor_at(ring->roots, block);
-        vec last = vec_load(s + at + (size - 1) * LANES);
-        vec plain = multiply_by(last, root, m.q), wrapped = {0};
+    for (size_t at = 0; at < 1U << ring->levels; at += LANES) {
+        struct factor root = factor_at(ring->roots, at >> LOG_LANES);
+        vec plain = multiply_by(vec_load(s + at + term[size - 1]), root, m.q), wrapped = {0};
 
         for (size_t i = 0; i < size; i++) {
-            vec row = vec_load(s + at + i * LANES), before = plain, wrapped_before = wrapped;
+            vec row = vec_load(s + at + term[i]), before = plain, wrapped_before = wrapped;
 
             plain = reduce(row, modulus);
             wrapped = multiply_by(row, root, m.q);
@@ -85,8 +84,8 @@ INLINE void multiply_blocks(const struct nh_ring *ring, uint16_t *out, const uin
             (right - size)[i] = pair_of(wrapped, wrapped_before);
         }
         for (size_t i = 0; i < size; i += 2)
-            left[i >> 1] = pair_of(reduce(load_unsigned(a + at + i * LANES, m), modulus),
-                                   reduce(load_unsigned(a + at + (i + 1) * LANES, m), modulus));
+            left[i >> 1] = pair_of(reduce(load_unsigned(a + at + term[i], m), modulus),
+                                   reduce(load_unsigned(a + at + term[i + 1], m), modulus));
         for (size_t k = 0; k < size; k += 2) {
             struct pair even = {0}, odd = {0};
 
@@ -94,8 +93,8 @@ INLINE void multiply_blocks(const struct nh_ring *ring, uint16_t *out, const uin
                 accumulate(&even, left[i >> 1], (right - i)[k]);
                 accumulate(&odd, left[i >> 1], (right - i)[k + 1]);
             }
-            vec_store(out + at + k * LANES, reduce_pair(even, m));
-            vec_store(out + at + (k + 1) * LANES, reduce_pair(odd, m));
+            vec_store(out + at + term[k], reduce_pair(even, m));
+            vec_store(out + at + term[k + 1], reduce_pair(odd, m));
         }
     }
 }
@@ -105,8 +104,8 @@ static void multiply(const struct nh_ring *restrict ring, uint16_t *restrict out
 {
     const struct montgomery m = montgomery_of(ring);
 
-    if (ring->levels < ring->log_n) {
-        multiply_blocks(ring, out, a, s, ring->n >> ring->levels, scratch);
+    if (ring->block_size > 1) {
+        multiply_blocks(ring, out, a, s, ring->block_size, scratch);
         return;
     }
     for (size_t at = 0; at < ring->n; at += 4 * LANES) {
@@ -130,7 +129,7 @@ static void normalize(const struct nh_ring *restrict ring, uint16_t *restrict x,
             vec sum = reduce(vec_load(x + at + i), m);
 
             if (addend)
-                sum = reduce(sum + checked_reduced(vec_load(addend + at + i), m.q), m);
+                sum = reduce(plus(sum, checked_reduced(vec_load(addend + at + i), m.q)), m);
             vec_store(x + at + i, lift(sum, m.q));
         }
     }

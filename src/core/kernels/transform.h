@@ -1,21 +1,24 @@
-/* The number-theoretic transform and its inverse, for every ring. ring.h has the layout. */
+/* The number-theoretic transform and its inverse, for every ring. ring.h has the order.
+ *
+ * See a polynomial as rows of LANES entries, and the rows as tiles: LANES rows that lie n / LANES
+ * entries apart. The head does the first LOG_LANES levels on a tile, with one twiddle for all lanes,
+ * and transposes it. The tail does the rest in place, with a twiddle for each lane. So every
+ * butterfly is between whole rows. */
 #ifndef NHKEX_CORE_KERNELS_TRANSFORM_H
 #define NHKEX_CORE_KERNELS_TRANSFORM_H
 
 #include "core/kernels/modular.h"
 #include "core/kernels/transpose.h"
 
-/* A run of layers over 2^layers rows in registers. */
+/* Some layers over 2^layers rows in registers. Layer l pairs the rows that differ in bit l. */
 struct group {
     vec *rows;
     unsigned layers;
-    bool mirrored; /* the rows are in bit-reversed order */
+    unsigned depth; /* the layers that come before these in the head or the tail */
     const uint16_t *twiddles;
-    size_t node; /* of the first layer's twiddle */
     struct modulus modulus;
 };
 
-/* Butterfly i of a layer: its two rows, and its twiddle. */
 struct butterfly {
     vec *low, *high;
     struct factor twiddle;
@@ -23,30 +26,29 @@ struct butterfly {
 
 INLINE struct butterfly butterfly_at(struct group g, unsigned layer, unsigned i)
 {
-    unsigned shift = g.layers - 1 - layer, block = i >> shift;
-    unsigned low = i + (block << shift), high = low + (1U << shift);
+    unsigned gap = 1U << layer, e = i & (gap - 1), low = 2 * i - e;
 
-    return (struct butterfly){&g.rows[g.mirrored ? nh_reverse(low, g.layers) : low],
-                              &g.rows[g.mirrored ? nh_reverse(high, g.layers) : high],
-                              factor_at(g.twiddles, (g.node << layer) + block)};
+    return (struct butterfly){&g.rows[low], &g.rows[low + gap],
+                              factor_at(g.twiddles, (gap + e) << g.depth)};
 }
 
 /* A layer takes a bound B to B + q/2 + B q / 2^16. For q = 12289, noise goes from 24 to 6173,
  * 13475, 22146 and 32443 in four layers. From any value, reducing the low inputs gives
- * 9560 + q = 21849, and a second layer 32091. So every other layer from `lazy` on reduces. */
-INLINE void forward_layers(struct group g, unsigned lazy)
+ * 9560 + q = 21849, and a second layer 32091. So levels 4, 6 and 8 reduce. */
+INLINE void forward_layers(struct group g, unsigned first_level)
 {
     UNROLL
     for (unsigned layer = 0; layer < g.layers; layer++) {
+        unsigned level = first_level + layer;
+
         UNROLL
         for (unsigned i = 0; i < 1U << (g.layers - 1); i++) {
             struct butterfly b = butterfly_at(g, layer, i);
-            vec low = layer >= lazy && !(layer & 1) ? reduce(*b.low, g.modulus) : *b.low;
+            vec low = level >= 4 && !(level & 1) ? reduce(*b.low, g.modulus) : *b.low;
             vec product = multiply_by(*b.high, b.twiddle, g.modulus.q);
 
-            check_sum(low, product);
-            *b.low = low + product;
-            *b.high = low - product;
+            *b.low = plus(low, product);
+            *b.high = minus(low, product);
         }
     }
 }
@@ -61,9 +63,8 @@ INLINE void inverse_layers(struct group g, const struct factor *scale)
         UNROLL
         for (unsigned i = 0; i < 1U << (g.layers - 1); i++) {
             struct butterfly b = butterfly_at(g, layer, i);
-            vec sum = *b.low + *b.high, difference = *b.low - *b.high;
+            vec sum = plus(*b.low, *b.high), difference = minus(*b.low, *b.high);
 
-            check_sum(*b.low, *b.high);
             *b.low = scale && layer == 0 ? multiply_by(sum, *scale, g.modulus.q)
                                          : reduce(sum, g.modulus);
             *b.high = multiply_by(difference, b.twiddle, g.modulus.q);
@@ -71,163 +72,109 @@ INLINE void inverse_layers(struct group g, const struct factor *scale)
     }
 }
 
-/* A tile is LANES rows. In lane order they are neighbours, before any mirroring; in coefficient
- * order they are n / LANES apart. */
-INLINE size_t tile_count(const struct nh_ring *ring)
-{
-    return ring->n >> 2 * LOG_LANES;
-}
+enum direction { FORWARD, INVERSE, NEITHER };
 
-INLINE void load_lane_order(vec *rows, const struct nh_ring *ring, const uint16_t *in, size_t tile)
+/* Taking tiles and rows in reversed order, and transposing, reverses the bits of all positions. */
+INLINE void head_of(const struct nh_ring *ring, uint16_t *out, const uint16_t *in, unsigned log_n,
+                    enum direction direction)
 {
-    in += ring->row_at[tile * LANES];
-    UNROLL
-    for (unsigned i = 0; i < LANES; i++)
-        rows[i] = vec_load(in + ring->row_at[i]);
-    transpose(rows, 1);
-}
-
-INLINE void store_lane_order(uint16_t *out, const struct nh_ring *ring, vec *rows, size_t tile)
-{
-    out += ring->row_at[tile * LANES];
-    transpose(rows, 1);
-    UNROLL
-    for (unsigned i = 0; i < LANES; i++)
-        vec_store(out + ring->row_at[i], rows[i]);
-}
-
-INLINE void load_spread(vec *rows, const struct nh_ring *ring, const uint16_t *in, size_t tile)
-{
-    UNROLL
-    for (unsigned i = 0; i < LANES; i++)
-        rows[i] = vec_load(in + tile * LANES + i * (size_t)(ring->n >> LOG_LANES));
-}
-
-INLINE void store_spread(uint16_t *out, const struct nh_ring *ring, const vec *rows, size_t tile,
-                         bool mirrored)
-{
-    UNROLL
-    for (unsigned i = 0; i < LANES; i++)
-        vec_store(out + tile * LANES + i * (size_t)(ring->n >> LOG_LANES),
-                  rows[mirrored ? nh_reverse(i, LOG_LANES) : i]);
-}
-
-INLINE void forward_head(const struct nh_ring *restrict ring, uint16_t *restrict out,
-                         const uint16_t *restrict in, bool mirrored)
-{
+    const unsigned log_tiles = log_n - 2 * LOG_LANES, log_stride = log_n - LOG_LANES;
+    const uint16_t *twiddles = direction == FORWARD ? ring->forward.head : ring->inverse.head;
+    const struct factor scale = factor_of(ring->scale);
     vec rows[LANES];
-    struct group g = {rows, LOG_LANES, mirrored, ring->forward.head, 1, modulus_of(ring)};
+    struct group g = {rows, LOG_LANES, 0, twiddles, modulus_of(ring)};
 
-    for (size_t tile = 0; tile < tile_count(ring); tile++) {
-        if (mirrored)
-            load_lane_order(rows, ring, in, tile);
-        else
-            load_spread(rows, ring, in, tile);
-        forward_layers(g, 4);
-        store_lane_order(out, ring, rows, tile);
+    for (unsigned tile = 0; tile < 1U << log_tiles; tile++) {
+        const uint16_t *from = in + tile * LANES;
+        uint16_t *to = out + nh_reverse(tile, log_tiles) * LANES;
+
+        UNROLL
+        for (unsigned i = 0; i < LANES; i++)
+            rows[i] = vec_load(from + (nh_reverse(i, LOG_LANES) << log_stride));
+        if (direction == FORWARD)
+            forward_layers(g, 0);
+        transpose(rows, 1);
+        if (direction == INVERSE)
+            inverse_layers(g, &scale);
+        UNROLL
+        for (unsigned i = 0; i < LANES; i++)
+            vec_store(to + (nh_reverse(i, LOG_LANES) << log_stride), rows[i]);
     }
 }
 
-INLINE void inverse_head(const struct nh_ring *restrict ring, uint16_t *restrict out,
-                         const uint16_t *restrict in, bool mirrored)
+/* One copy for each n, so that all offsets are constants. */
+INLINE void head(const struct nh_ring *ring, uint16_t *out, const uint16_t *in,
+                 enum direction direction)
 {
-    vec rows[LANES];
-    struct group g = {rows, LOG_LANES, mirrored, ring->inverse.head, 1, modulus_of(ring)};
-    struct factor scale = factor_of(ring->scale);
-
-    for (size_t tile = 0; tile < tile_count(ring); tile++) {
-        load_lane_order(rows, ring, in, tile);
-        inverse_layers(g, &scale);
-        store_spread(out, ring, rows, tile, mirrored);
+#if LOG_LANES < 5
+    if (ring->n == 512) {
+        head_of(ring, out, in, 9, direction);
+        return;
     }
+#endif
+    head_of(ring, out, in, 10, direction);
 }
 
-/* `layers` layers of the tail, from `depth` on, in place. */
-INLINE void tail_pass(const struct nh_ring *restrict ring, uint16_t *restrict x, unsigned depth,
-                      unsigned layers, bool backward)
+INLINE void tail_pass(const struct nh_ring *ring, uint16_t *x, unsigned depth, unsigned layers,
+                      enum direction direction)
 {
-    const unsigned log_block = ring->log_n - LOG_LANES - depth, log_gap = log_block - layers;
-    const uint16_t *twiddles = backward ? ring->inverse.tail : ring->forward.tail;
+    const uint16_t *twiddles = direction == FORWARD ? ring->forward.tail : ring->inverse.tail;
+    const size_t stride = (size_t)LANES << depth;
     vec rows[1 << MERGED_LAYERS];
-    size_t offsets[1 << MERGED_LAYERS];
-    struct group g = {rows, layers, false, twiddles, 0, modulus_of(ring)};
+    struct group g = {rows, layers, depth, twiddles, modulus_of(ring)};
 
-    UNROLL
-    for (unsigned i = 0; i < 1U << layers; i++)
-        offsets[i] = i ? ring->row_at[i << log_gap] : 0;
-    for (size_t block = 0; block < (size_t)1 << depth; block++) {
-        const uint16_t *first = ring->row_at + (block << log_block);
-
-        g.node = ((size_t)1 << depth) + block;
-        for (size_t row = 0; row < (size_t)1 << log_gap; row++) {
-            uint16_t *base = x + first[row];
-
+    for (const uint16_t *end = x + ring->n; x < end; x += stride << layers) {
+        for (size_t at = 0; at < stride; at += LANES) {
+            g.twiddles = twiddles + 2 * at;
             UNROLL
             for (unsigned i = 0; i < 1U << layers; i++)
-                rows[i] = vec_load(base + offsets[i]);
-            if (backward)
-                inverse_layers(g, NULL);
+                rows[i] = vec_load(x + at + i * stride);
+            if (direction == FORWARD)
+                forward_layers(g, LOG_LANES + depth);
             else
-                forward_layers(g, 0);
+                inverse_layers(g, NULL);
             UNROLL
             for (unsigned i = 0; i < 1U << layers; i++)
-                vec_store(base + offsets[i], rows[i]);
+                vec_store(x + at + i * stride, rows[i]);
         }
     }
 }
 
-INLINE void tail(const struct nh_ring *ring, uint16_t *x, bool backward)
+/* Unrolling makes one copy of the pass for each depth and number of layers. */
+INLINE void tail(const struct nh_ring *ring, uint16_t *x, enum direction direction)
 {
+    enum { MOST = 10 - LOG_LANES, PASSES = (MOST + MERGED_LAYERS - 1) / MERGED_LAYERS };
     const unsigned total = ring->levels - LOG_LANES;
 
-    for (unsigned done = 0, layers; done < total; done += layers) {
-        layers = total - done < MERGED_LAYERS ? total - done : MERGED_LAYERS;
-        /* One copy of the pass for each number of layers. */
+    UNROLL
+    for (unsigned pass = 0; pass < PASSES; pass++) {
+        unsigned depth = MERGED_LAYERS * (direction == FORWARD ? pass : PASSES - 1 - pass);
+
         UNROLL
-        for (unsigned fixed = 1; fixed <= MERGED_LAYERS; fixed++)
-            if (layers == fixed)
-                tail_pass(ring, x, backward ? total - done - fixed : done, fixed, backward);
+        for (unsigned layers = 1; layers <= MERGED_LAYERS; layers++) {
+            unsigned end = depth + layers;
+
+            if (end <= MOST && (layers == MERGED_LAYERS ? end <= total : end == total))
+                tail_pass(ring, x, depth, layers, direction);
+        }
     }
 }
 
 static void forward(const struct nh_ring *ring, uint16_t *out, const uint16_t *in)
 {
-    if (ring->mirrored)
-        forward_head(ring, out, in, true);
-    else
-        forward_head(ring, out, in, false);
-    tail(ring, out, false);
+    head(ring, out, in, FORWARD);
+    tail(ring, out, FORWARD);
 }
 
 static void inverse(const struct nh_ring *ring, uint16_t *out, uint16_t *in)
 {
-    tail(ring, in, true);
-    if (ring->mirrored)
-        inverse_head(ring, out, in, true);
-    else
-        inverse_head(ring, out, in, false);
+    tail(ring, in, INVERSE);
+    head(ring, out, in, INVERSE);
 }
 
-static void to_wire(const struct nh_ring *restrict ring, uint16_t *restrict out,
-                    const uint16_t *restrict in)
+static void bit_reverse(const struct nh_ring *ring, uint16_t *out, const uint16_t *in)
 {
-    for (size_t tile = 0; tile < tile_count(ring); tile++) {
-        vec rows[LANES];
-
-        load_lane_order(rows, ring, in, tile);
-        store_spread(out, ring, rows, tile, false);
-    }
-}
-
-static void from_wire(const struct nh_ring *restrict ring, uint16_t *restrict out,
-                      const uint16_t *restrict in)
-{
-    for (size_t tile = 0; tile < tile_count(ring); tile++) {
-        vec rows[LANES];
-
-        load_spread(rows, ring, in, tile);
-        store_lane_order(out, ring, rows, tile);
-    }
+    head(ring, out, in, NEITHER);
 }
 
 #endif

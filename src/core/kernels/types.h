@@ -1,6 +1,6 @@
 /* The vector types. A backend's vec.h sets LOG_LANES, includes this, and then defines:
  *
- *   MERGED_LAYERS          how many layers of the transform fit in its registers: 2 or 4
+ *   MERGED_LAYERS          how many layers of the transform fit in its registers
  *   KECCAK_LANES           1 for scalar registers, or VEC_BYTES / 8
  *   vec_mul_high(a, b)     a * b >> 16, signed; a and b are never both -2^15
  *   vec_mul_round(a, b)    (a * b + 2^14) >> 15, signed; b >= 0

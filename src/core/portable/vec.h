@@ -4,7 +4,7 @@
 #define NHKEX_CORE_PORTABLE_VEC_H
 
 #define LOG_LANES 3
-#define MERGED_LAYERS 2
+#define MERGED_LAYERS 3
 #define KECCAK_LANES 1
 
 #include "core/kernels/types.h"
