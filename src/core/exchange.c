@@ -16,9 +16,9 @@ enum domain { OFFER_COINS = 1, ACCEPT_COINS = 2, COMPACT_KEY = 3, CCA_MESSAGE = 
 
 /* The frames of the steps and kernels below the work area, where registers get spilled. */
 #ifdef __OPTIMIZE__
-enum { STACK_BYTES = 6144 };
+enum { STACK_BYTES = 1536, STACK_BYTES_PER_LANE = 160 };
 #else
-enum { STACK_BYTES = 65536 };
+enum { STACK_BYTES = 65536, STACK_BYTES_PER_LANE = 0 };
 #endif
 
 /* The steps are kept out of their callers' frames, which the stack wipe does not reach. */
@@ -101,8 +101,8 @@ static void cca_finalize(struct nh_work *work, uint8_t *key, const uint8_t *secr
 
     nh_declassify(offer, nhkex_offer_bytes(s));
     nh_read_offer(work, offer);
-    cca_seal(work, work->resealed, offer_hash);
-    uint8_t forged = (uint8_t)differs(reply, work->resealed, nhkex_reply_bytes(s));
+    cca_seal(work, nh_upper_scratch(work), offer_hash);
+    uint8_t forged = (uint8_t)differs(reply, nh_upper_scratch(work), nhkex_reply_bytes(s));
     for (size_t i = 0; i < SEED; i++)
         work->derived[i] ^= forged & (work->derived[i] ^ rejection[i]);
     cca_key(work, key, reply);
@@ -195,9 +195,11 @@ static struct nh_work *begin(struct nh_work *work, const struct nh_backend *back
 
 static int end(struct nh_work *work, int result)
 {
+    size_t scratch = work->ring->block_size > 16 ? NH_PRODUCT_SCRATCH : NH_SCRATCH_USUAL;
+
     work->backend->clear_registers();
-    sodium_stackzero(STACK_BYTES);
-    sodium_memzero(work, sizeof(*work));
+    sodium_stackzero(STACK_BYTES + (STACK_BYTES_PER_LANE << work->backend->log_lanes));
+    sodium_memzero(work, offsetof(struct nh_work, scratch) + scratch);
     return result;
 }
 

@@ -35,9 +35,10 @@ struct nh_backend {
     void (*permute_each)(uint64_t *out, size_t words, size_t rate, const uint8_t seed[32],
                          const uint64_t *suffixes, size_t count);
     /* The keystream from block 0, up to a multiple of 1024 bytes. If `bytes` is such a multiple, it
-     * may also squeeze some of the rider's blocks. */
+     * may also squeeze some of the rider's blocks. `reversed` is for 4096 bytes, and gives the
+     * 32-bit words in bit-reversed order. */
     void (*chacha)(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce,
-                   struct nh_rider *rider);
+ bool reversed,                   struct nh_rider *rider);
 
     /* Copies the masked words that are below `limit`, of any count, and stops once it has `want`
      * or more. Returns how many. Variable time. `out` needs slack. */
@@ -64,8 +65,10 @@ struct nh_backend {
     void (*unpack)(uint16_t *out, const uint8_t *in, size_t count, unsigned width);
 
     /* Key bit i rests on entries i, i + 256 and so on of v, each in [0, q). Bits are one a word. */
+
+    /* `bits` has the dither, and is left with what `rec` makes of v and these hints. */
     void (*help_rec)(const struct nh_ring *ring, uint16_t *hints, const uint16_t *v,
-                     const uint16_t *dither);
+                     uint16_t *bits);
     void (*rec)(const struct nh_ring *ring, uint16_t *bits, const uint16_t *v,
                 const uint16_t *hints);
     void (*compress)(const struct nh_ring *ring, uint16_t *levels, const uint16_t *v,

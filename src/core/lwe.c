@@ -3,17 +3,6 @@
 #include "core/sample.h"
 #include "core/wire.h"
 
-void nh_lwe_transform(struct nh_work *work, uint16_t *out, const uint16_t *noise)
-{
-    const struct nh_ring *ring = work->ring;
-
-    if (work->scheme->family != NH_COMPACT) {
-        ring->kernels->bit_reverse(ring, (uint16_t *)work->scratch, noise);
-        noise = (const uint16_t *)work->scratch;
-    }
-    ring->kernels->forward(ring, out, noise);
-}
-
 /* Samples `count` polynomials, sets work->secret to s, and returns a s + e. That leaves noise[1]
  * and `a` free, and noise[2] as sampled. */
 static uint16_t *public_value(struct nh_work *work, const uint8_t key[32], unsigned count)
@@ -22,8 +11,8 @@ static uint16_t *public_value(struct nh_work *work, const uint8_t key[32], unsig
     uint16_t *sum = work->noise[0], *a = work->a, *product = work->noise[1];
 
     nh_sample(work, key, count);
-    nh_lwe_transform(work, work->secret, work->noise[0]);
-    nh_lwe_transform(work, sum, work->noise[1]);
+    ring->kernels->forward(ring, work->secret, work->noise[0]);
+    ring->kernels->forward(ring, sum, work->noise[1]);
     if (work->scheme->family == NH_COMPACT) {
         a = work->noise[1], product = work->a;
         ring->kernels->bit_reverse(ring, a, work->a);
@@ -61,7 +50,6 @@ void nh_lwe_reply(struct nh_work *work, uint8_t *reply, const uint8_t key[32])
     if (work->scheme->family == NH_RECONCILED) {
         nh_sample_dither(work, key);
         backend->help_rec(work->ring, tail, v, work->bits);
-        backend->rec(work->ring, work->bits, v, tail);
         nh_write_fields(work, work->message, work->bits, NH_KEY_BITS, 1);
     } else {
         nh_read_fields(work, work->bits, work->message, NH_KEY_BITS, 1);

@@ -4,9 +4,6 @@
 
 #include "core/work.h"
 
-/* The scheme's forward transform of fresh noise. */
-void nh_lwe_transform(struct nh_work *work, uint16_t *out, const uint16_t *noise);
-
 /* Makes an offer and its secret from work->seed and a noise key. */
 void nh_lwe_offer(struct nh_work *work, uint8_t *offer, uint8_t *secret, const uint8_t key[32]);
 

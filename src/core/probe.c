@@ -1,6 +1,5 @@
 #include "core/probe.h"
 
-#include "core/lwe.h"
 #include "core/sample.h"
 #include "core/wire.h"
 
@@ -43,7 +42,7 @@ static void run_once(struct nh_work *work, enum probe probe)
         nh_sample_noise(work, work->derived, 1);
         break;
     case FORWARD:
-        nh_lwe_transform(work, out, in);
+        ring->kernels->forward(ring, out, in);
         break;
     case INVERSE:
         ring->kernels->inverse(ring, out, in);
@@ -64,10 +63,10 @@ static void run_once(struct nh_work *work, enum probe probe)
             backend->decode(ring, work->bits, in, work->peer, s->log_t, s->q, false);
         break;
     case PACK:
-        nh_write_secret(work, work->resealed);
+        nh_write_secret(work, nh_upper_scratch(work));
         break;
     default:
-        nh_read_secret(work, work->resealed);
+        nh_read_secret(work, nh_upper_scratch(work));
     }
 }
 

@@ -9,13 +9,7 @@ enum {
     STREAM_ENTRIES = 64, /* of `a`, from each stream of NH_PARSE_BLOCKS */
     MAX_STREAMS = NH_MAX_N / STREAM_ENTRIES,
     TOR_COLUMNS = 16,
-    KEYSTREAM_BYTES = 4 * NH_MAX_N, /* of one polynomial, at most; Parse's words come after it */
 };
-
-static uint8_t *parse_words_of(struct nh_work *work)
-{
-    return (uint8_t *)work->scratch + KEYSTREAM_BYTES;
-}
 
 /* Words below the last multiple of q are uniform mod q. */
 static unsigned word_limit(const struct nh_work *work)
@@ -28,7 +22,7 @@ static void fill(struct nh_work *work, uint16_t *out, size_t want, struct nh_spo
                  size_t count)
 {
     unsigned mask = work->scheme->parse == NH_PARSE_14_BIT ? 0x3fff : 0xffff;
-    uint8_t *words = parse_words_of(work);
+    uint8_t *words = nh_upper_scratch(work);
     size_t kept = 0;
 
     for (;; count = BLOCK_WORDS) {
@@ -93,7 +87,7 @@ static inline void sink_rejects(uint8_t *words, size_t first, size_t second, uns
 static void parse_tor(struct nh_work *work, struct nh_sponge *sponge)
 {
     const unsigned limit = word_limit(work);
-    uint8_t *words = parse_words_of(work);
+    uint8_t *words = nh_upper_scratch(work);
 
     for (;; nh_sponge_squeeze(sponge, words, TOR_COLUMNS * NH_SHAKE128_RATE)) {
         for (size_t run = 1; run < BLOCK_WORDS; run *= 2)
@@ -118,6 +112,19 @@ static unsigned samples_per_stream(unsigned k)
     return 512U >> (31 - __builtin_clz(2 * k - 1));
 }
 
+/* NewHope takes the noise that it transforms as being in bit-reversed order. */
+static bool is_mirrored(const nhkex_scheme *s, unsigned tag)
+{
+    return s->family != NH_COMPACT && tag < 2;
+}
+
+/* Samples that need reversing wait in work->secret. */
+static void put_in_order(struct nh_work *work, unsigned tag, const uint16_t *samples)
+{
+    if (samples != work->noise[tag])
+        work->ring->kernels->bit_reverse(work->ring, work->noise[tag], samples);
+}
+
 /* The streams of all the polynomials go together, to fill the lanes. */
 static void noise_from_shake(struct nh_work *work, const uint8_t key[32], unsigned count)
 {
@@ -134,9 +141,11 @@ static void noise_from_shake(struct nh_work *work, const uint8_t key[32], unsign
                                 streams);
     for (unsigned tag = 0; tag < count; tag++) {
         unsigned k = noise_k(s, tag), samples = samples_per_stream(k);
+        uint16_t *out = is_mirrored(s, tag) ? work->secret : work->noise[tag];
 
         for (size_t at = 0; at < s->n; at += samples, bits += STATE_WORDS)
-            work->backend->binomial(work->noise[tag] + at, (const uint8_t *)bits, samples, k);
+            work->backend->binomial(out + at, (const uint8_t *)bits, samples, k);
+        put_in_order(work, tag, out);
     }
 }
 
@@ -147,8 +156,13 @@ static void noise_from_chacha(struct nh_work *work, const uint8_t key[32], unsig
     uint8_t *keystream = (uint8_t *)work->scratch;
 
     for (unsigned tag = 0; tag < count; tag++) {
-        work->backend->chacha(keystream, s->n * noise_k(s, tag) >> 2, key, tag, rider);
-        work->backend->binomial(work->noise[tag], keystream, s->n, noise_k(s, tag));
+        /* With a sample in each word, the keystream can come reversed for nothing. */
+        bool reversed = is_mirrored(s, tag) && s->ks == 16;
+        uint16_t *out = is_mirrored(s, tag) && !reversed ? work->secret : work->noise[tag];
+
+        work->backend->chacha(keystream, s->n * s->ks >> 2, key, tag, reversed, rider);
+        work->backend->binomial(out, keystream, s->n, s->ks);
+        put_in_order(work, tag, out);
     }
 }
 
@@ -172,7 +186,7 @@ void nh_sample(struct nh_work *work, const uint8_t key[32], unsigned count)
     /* As many blocks as Parse nearly always needs: 15/16 of whole words are kept, 3/4 of short. */
     const size_t blocks = s->parse != NH_PARSE_WORDS ? 16 : s->n == 1024 ? 13 : 7;
     struct nh_sponge sponge;
-    struct nh_rider rider = {sponge.state, parse_words_of(work), blocks};
+    struct nh_rider rider = {sponge.state, nh_upper_scratch(work), blocks};
 
     start_stream(work, &sponge, NULL);
     noise_from_chacha(work, key, count, &rider);
@@ -187,6 +201,6 @@ void nh_sample_dither(struct nh_work *work, const uint8_t key[32])
 {
     uint8_t *keystream = (uint8_t *)work->scratch;
 
-    work->backend->chacha(keystream, NH_KEY_BITS >> 3, key, 3ULL << 56, &(struct nh_rider){0});
+    work->backend->chacha(keystream, NH_KEY_BITS >> 3, key, 3ULL << 56, false, &(struct nh_rider){0});
     work->backend->unpack(work->bits, keystream, NH_KEY_BITS, 1);
 }

@@ -5,7 +5,8 @@
 #include "core/work.h"
 
 /* Expands work->seed into work->a, as unsigned words in the wire's order, and `key` into the first
- * `count` of work->noise: a secret, then errors. A count of 0 leaves only Parse. */
+ * `count` of work->noise: a secret, then errors, as coefficients in their natural order.
+ * A count of 0 leaves only Parse. Overwrites work->secret. */
 void nh_sample(struct nh_work *work, const uint8_t key[32], unsigned count);
 
 /* The noise alone. */

@@ -6,6 +6,10 @@
 
 typedef uint16_t nh_poly[NH_MAX_N];
 
+/* Only block products use more of the scratch than this. Packing stays within its lower part, and
+ * the rest holds Parse's words, or the reply that a CCA scheme seals again. */
+enum { NH_SCRATCH_LOWER = 4 * NH_MAX_N, NH_SCRATCH_USUAL = NH_SCRATCH_LOWER + 16 * NH_SHAKE128_RATE };
+
 struct nh_work {
     const struct nh_backend *backend;
     const nhkex_scheme *scheme;
@@ -21,7 +25,11 @@ struct nh_work {
     nh_poly noise[3]; /* once used, each holds later results */
     uint16_t a[NH_MAX_N + NH_SLACK / 2];
     alignas(64) uint64_t scratch[NH_PRODUCT_SCRATCH / 8];
-    uint8_t resealed[NHKEX_MAX_REPLY_BYTES]; /* for a CCA scheme to compare */
 };
+
+static inline uint8_t *nh_upper_scratch(struct nh_work *work)
+{
+    return (uint8_t *)work->scratch + NH_SCRATCH_LOWER;
+}
 
 #endif

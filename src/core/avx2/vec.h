@@ -6,6 +6,8 @@
 
 #define LOG_LANES 4
 #define MERGED_LAYERS 3
+#define RIDER_ROUNDS 12
+#define DEFER_ROTATIONS 0
 #define KECCAK_LANES 4
 
 #include "core/kernels/keep_order.h"
@@ -42,12 +44,12 @@ INLINE void vec_zip(vec *a, vec *b, unsigned size)
                            : _mm256_permute2x128_si256(x, y, 0x31));
 }
 
-INLINE void vec_unzip(vec *a, vec *b)
+INLINE void vec_load_unzipped(const uint8_t *p, vec *a, vec *b)
 {
     const __m256i evens_first = BOTH_GROUPS(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
 
-    *a = (vec)_mm256_shuffle_epi8((__m256i)*a, evens_first);
-    *b = (vec)_mm256_shuffle_epi8((__m256i)*b, evens_first);
+    *a = (vec)_mm256_shuffle_epi8((__m256i)vec_load(p), evens_first);
+    *b = (vec)_mm256_shuffle_epi8((__m256i)vec_load(p + VEC_BYTES), evens_first);
     vec_zip(a, b, 16);
     vec_zip(a, b, 8);
 }
@@ -68,6 +70,11 @@ INLINE vec vec_count_bits(vec x)
 
     return (vec)_mm256_shuffle_epi8(in_nibble, (__m256i)(x & 0x0f0f)) +
            (vec)_mm256_shuffle_epi8(in_nibble, (__m256i)(x >> 4 & 0x0f0f));
+}
+
+INLINE vec vec_sum_bytes(vec x)
+{
+    return (vec)_mm256_maddubs_epi16((__m256i)x, (__m256i)vec_splat(0x0101));
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)

@@ -10,6 +10,8 @@
 
 #define LOG_LANES 5
 #define MERGED_LAYERS 4
+#define RIDER_ROUNDS 24
+#define DEFER_ROTATIONS 0
 #define KECCAK_LANES 8
 
 #include "core/kernels/types.h"
@@ -44,11 +46,11 @@ INLINE void vec_zip(vec *a, vec *b, unsigned size)
                            : _mm512_permutex2var_epi64(x, (__m512i)(low_groups + 4), y));
 }
 
-INLINE void vec_unzip(vec *a, vec *b)
+INLINE void vec_load_unzipped(const uint8_t *p, vec *a, vec *b)
 {
     const vec evens = {0,  2,  4,  6,  8,  10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30,
                        32, 34, 36, 38, 40, 42, 44, 46, 48, 50, 52, 54, 56, 58, 60, 62};
-    __m512i x = (__m512i)*a, y = (__m512i)*b;
+    __m512i x = (__m512i)vec_load(p), y = (__m512i)vec_load(p + VEC_BYTES);
 
     *a = (vec)_mm512_permutex2var_epi16(x, (__m512i)evens, y);
     *b = (vec)_mm512_permutex2var_epi16(x, (__m512i)(evens + 1), y);
@@ -67,6 +69,11 @@ INLINE vec vec_count_bits(vec x)
 
     return (vec)_mm512_permutexvar_epi8((__m512i)x, (__m512i)in_nibble) +
            (vec)_mm512_permutexvar_epi8((__m512i)(x >> 4), (__m512i)in_nibble);
+}
+
+INLINE vec vec_sum_bytes(vec x)
+{
+    return (vec)_mm512_maddubs_epi16((__m512i)x, (__m512i)vec_splat(0x0101));
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)

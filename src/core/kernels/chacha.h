@@ -7,61 +7,61 @@
 
 #define CHACHA_BLOCKS (VEC_BYTES >> 2)
 
-/* One of a quarter round's four steps, on all four columns (skew 0) or diagonals (skew 1): they
- * are independent, which keeps an in-order core busy. */
-INLINE void chacha_step(vec32 x[16], unsigned skew, unsigned sum, unsigned addend, unsigned mixed,
-                        unsigned turn)
+/* A double round is eight steps. Each does a quarter of a quarter round on all four columns or
+ * diagonals: they are independent, which keeps an in-order core busy. */
+INLINE void chacha_steps(vec32 x[16], unsigned first, unsigned end)
 {
-    UNROLL
-    for (unsigned column = 0; column < 4; column++) {
-        vec32 *a = &x[4 * sum + ((column + skew * sum) & 3)];
-        vec32 *b = &x[4 * addend + ((column + skew * addend) & 3)];
-        vec32 *c = &x[4 * mixed + ((column + skew * mixed) & 3)];
+    static const uint8_t turns[4] = {16, 12, 8, 7};
 
-        *a += *b;
-        *c = vec_rotate32(*c ^ *a, turn);
+    UNROLL
+    for (unsigned step = first; step < end; step++) {
+        unsigned skew = step >> 2 & 1, sum = 2 * (step & 1), addend = sum + 1, mixed = 3 - sum;
+
+        UNROLL
+        for (unsigned column = 0; column < 4; column++) {
+            vec32 *a = &x[4 * sum + ((column + skew * sum) & 3)];
+            vec32 *b = &x[4 * addend + ((column + skew * addend) & 3)];
+            vec32 *c = &x[4 * mixed + ((column + skew * mixed) & 3)];
+
+            *a += *b;
+            *c = vec_rotate32(*c ^ *a, turns[step & 3]);
+        }
     }
 }
 
-INLINE void chacha_round(vec32 x[16], unsigned skew)
-{
-    chacha_step(x, skew, 0, 1, 3, 16);
-    chacha_step(x, skew, 2, 3, 1, 12);
-    chacha_step(x, skew, 0, 1, 3, 8);
-    chacha_step(x, skew, 2, 3, 1, 7);
-}
-
-INLINE void chacha_rounds(vec32 x[16], unsigned first, unsigned count)
-{
-    UNROLL
-    for (unsigned round = first; round < first + count; round++)
-        chacha_round(x, round & 1);
-}
-
-/* Does a batch's rounds between those of the rider, if it has blocks left. Wide batches are few,
- * and each carries a whole permutation; narrower ones carry half of one. */
-INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t at)
+/* Does a batch's rounds finely mixed with the rider's, if it has blocks left. A batch carries
+ * RIDER_ROUNDS of them: a whole permutation, or each half of one in turn. */
+INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t batch)
 {
 #ifdef NH_XKCP
-    (void)x, (void)rider, (void)at;
+    (void)x, (void)rider, (void)batch;
     return false;
 #else
-    const unsigned stride = VEC_BYTES == 64 ? 1 : 2, share = VEC_BYTES == 64 ? 24 : 12;
-    const unsigned first = share < 24 && at & 64 * CHACHA_BLOCKS ? share : 0;
-    const uint64_t *constant = iota + first;
-    uint64_t *state = rider->state, other[25];
+    enum { STEPS = 8 * 24 / RIDER_ROUNDS }; /* of ChaCha20, beside two rounds of Keccak */
+    const uint64_t *constant = iota + (RIDER_ROUNDS < 24 ? (batch & 1) * RIDER_ROUNDS : 0);
+    const uint64_t *end = constant + RIDER_ROUNDS;
+    struct keccak k;
 
     if (rider->blocks == 0)
         return false;
-    for (unsigned done = 0; done < 20; done += 2 * stride, constant += 2) {
-        keccak_round(other, state, constant[0]);
-        chacha_rounds(x, 0, stride);
-        keccak_round(state, other, constant[1]);
-        chacha_rounds(x, stride, stride);
+    keccak_load(&k, rider->state);
+    for (unsigned done = 0; done < 80; done += STEPS, constant += 2) {
+        uint64_t effect[5];
+
+        UNROLL
+        for (unsigned part = 0; part < 12; part++) {
+            if (part < 6)
+                keccak_part(k.other, k.lanes, effect, constant[0], part);
+            else
+                keccak_part(k.lanes, k.other, effect, constant[1], part - 6);
+            /* 11/128 is a twelfth, near enough to end on STEPS. */
+            chacha_steps(x, part * STEPS * 11 >> 7, (part + 1) * STEPS * 11 >> 7);
+        }
     }
-    keccak_rounds(state, constant, iota + first + share);
-    if (first + share == 24) {
-        memcpy(rider->out, state, NH_SHAKE128_RATE);
+    keccak_rounds(&k, constant, end);
+    keccak_store(rider->state, &k);
+    if (end == iota + 24) {
+        memcpy(rider->out, rider->state, NH_SHAKE128_RATE);
         rider->out += NH_SHAKE128_RATE;
         rider->blocks--;
     }
@@ -69,26 +69,35 @@ INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t
 #endif
 }
 
-INLINE void chacha_store(uint8_t *out, const vec32 x[16], const vec32 start[16])
+/* Word w of every block is in x[w], so the reversed order needs no transposition. */
+INLINE void chacha_store(uint8_t *out, size_t batch, const vec32 x[16], bool reversed)
 {
+    if (reversed) {
+        UNROLL
+        for (unsigned word = 0; word < 16; word++)
+            vec_store(out + batch * VEC_BYTES + nh_reverse(word, 4) * 256, (vec)x[word]);
+        return;
+    }
     UNROLL
     for (unsigned word = 0; word < 16; word += CHACHA_BLOCKS) {
         vec rows[CHACHA_BLOCKS];
 
         UNROLL
         for (unsigned i = 0; i < CHACHA_BLOCKS; i++)
-            rows[i] = (vec)(x[word + i] + start[word + i]);
+            rows[i] = (vec)x[word + i];
         transpose(rows, 2);
         UNROLL
         for (unsigned i = 0; i < CHACHA_BLOCKS; i++)
-            vec_store(out + 64 * i + 4 * word, rows[i]);
+            vec_store(out + 64 * (batch * CHACHA_BLOCKS + i) + 4 * word, rows[i]);
     }
 }
 
 static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce,
-                   struct nh_rider *rider)
+                   bool reversed, struct nh_rider *rider)
 {
-    static const uint32_t counters[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const uint32_t in_order[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const uint32_t mirrored[16] = {0, 32, 16, 48, 8, 40, 24, 56, 4, 36, 20, 52, 12, 44, 28, 60};
+    const vec32 counters = (vec32)vec_load(reversed ? mirrored : in_order);
     uint32_t words[16] = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574};
     vec32 start[16];
 
@@ -96,19 +105,22 @@ static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t n
     memcpy(&words[14], &nonce, 8);
     for (unsigned i = 0; i < 16; i++)
         start[i] = (vec32){0} + words[i];
-    start[12] = (vec32)vec_load(counters);
 
-    for (size_t at = 0; at < bytes; at += 64 * CHACHA_BLOCKS) {
+    for (unsigned batch = 0; batch * 64 * CHACHA_BLOCKS < bytes; batch++) {
+        unsigned first = batch * CHACHA_BLOCKS;
         vec32 x[16];
 
+        start[12] = counters + (reversed ? nh_reverse(first, 6) : first);
         UNROLL
         for (unsigned i = 0; i < 16; i++)
             x[i] = start[i];
-        if (!chacha_rounds_with_rider(x, rider, at))
+        if (!chacha_rounds_with_rider(x, rider, batch))
             for (unsigned done = 0; done < 20; done += 2)
-                chacha_rounds(x, 0, 2);
-        chacha_store(out + at, x, start);
-        start[12] += CHACHA_BLOCKS;
+                chacha_steps(x, 0, 8);
+        UNROLL
+        for (unsigned i = 0; i < 16; i++)
+            x[i] += start[i];
+        chacha_store(out, batch, x, reversed);
     }
 }
 

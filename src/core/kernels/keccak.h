@@ -34,29 +34,56 @@ static const uint64_t iota[24] = {
 };
 static const uint8_t rho[25] = {0,  1,  62, 28, 27, 36, 44, 6,  55, 20, 3,  10, 43,
                                 25, 39, 41, 45, 15, 21, 8,  18, 2,  61, 56, 14};
-/* A table, since an unoptimised build would divide. */
-static const uint8_t mod5[17] = {0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1};
+/* The lane that moves to each place. Tables, since an unoptimised build would divide. */
+static const uint8_t pi[25] = {0, 6, 12, 18, 24, 3, 9, 10, 16, 22, 1, 7, 13, 19, 20, 4, 5, 11, 17, 23, 2, 8, 14, 15, 21};
+static const uint8_t mod5[9] = {0, 1, 2, 3, 4, 0, 1, 2, 3};
 
-#define ROTATE64(x, n) ((x) << (n) | (x) >> ((64 - (n)) & 63))
+#define ROTATE64(x, n) ((x) << ((n)&63) | (x) >> (-(n)&63))
+
+/* AArch64 rotates an operand for free, so there rho waits until the lane is next used. */
+INLINE unsigned deferred(unsigned i)
+{
+    return DEFER_ROTATIONS ? rho[pi[i]] : 0;
+}
 
 #define LANE uint64_t
-#define ROUND keccak_round
+#define NAME(name) keccak_##name
 #include "core/kernels/keccak_round.h"
 
-/* Rounds go in pairs, there and back. */
-INLINE void keccak_rounds(uint64_t state[25], const uint64_t *constant, const uint64_t *end)
-{
-    uint64_t other[25];
+/* A state on its way through the rounds, which go in pairs: there and back. */
+struct keccak {
+    uint64_t lanes[25], other[25];
+};
 
+INLINE void keccak_load(struct keccak *k, const uint64_t state[25])
+{
+    UNROLL
+    for (unsigned i = 0; i < 25; i++)
+        k->lanes[i] = ROTATE64(state[i], -deferred(i));
+}
+
+INLINE void keccak_store(uint64_t state[25], const struct keccak *k)
+{
+    UNROLL
+    for (unsigned i = 0; i < 25; i++)
+        state[i] = ROTATE64(k->lanes[i], deferred(i));
+}
+
+INLINE void keccak_rounds(struct keccak *k, const uint64_t *constant, const uint64_t *end)
+{
     for (; constant < end; constant += 2) {
-        keccak_round(other, state, constant[0]);
-        keccak_round(state, other, constant[1]);
+        keccak_round(k->other, k->lanes, constant[0]);
+        keccak_round(k->lanes, k->other, constant[1]);
     }
 }
 
 static void permute(uint64_t state[25])
 {
-    keccak_rounds(state, iota, iota + 24);
+    struct keccak k;
+
+    keccak_load(&k, state);
+    keccak_rounds(&k, iota, iota + 24);
+    keccak_store(state, &k);
 }
 #endif
 
@@ -72,7 +99,7 @@ INLINE void permute_lanes(uint64_t *out, size_t words, keccak_lanes state[25])
 typedef vec64 keccak_lanes;
 
 #define LANE keccak_lanes
-#define ROUND keccak_round_of_lanes
+#define NAME(name) keccak_##name##_of_lanes
 #include "core/kernels/keccak_round.h"
 
 INLINE void permute_lanes(uint64_t *out, size_t words, keccak_lanes state[25])

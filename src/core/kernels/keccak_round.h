@@ -1,34 +1,53 @@
-/* One round of Keccak-f[1600] as ROUND, on lanes of type LANE. Included once for each type. */
+/* A round of Keccak-f[1600] on lanes of type LANE, as NAME(round), and in six parts as NAME(part).
+ * Included once for each type. Between rounds, lane i still lacks a rotation by deferred(i). */
 
-INLINE void ROUND(LANE *restrict out, const LANE *restrict in, uint64_t constant)
+/* Part 0 sets theta's effect on each column. Part y + 1 makes row y of the result. */
+INLINE void NAME(part)(LANE *out, const LANE *in, LANE effect[5], uint64_t constant, unsigned part)
 {
-    LANE parity[5], effect[5];
+    const unsigned first = 5 * (part - 1);
+    LANE row[5];
 
-    UNROLL
-    for (unsigned x = 0; x < 5; x++)
-        parity[x] = in[x] ^ in[x + 5] ^ in[x + 10] ^ in[x + 15] ^ in[x + 20];
-    UNROLL
-    for (unsigned x = 0; x < 5; x++)
-        effect[x] = parity[mod5[x + 4]] ^ ROTATE64(parity[mod5[x + 1]], 1);
-
-    /* Row by row, so that only five moved lanes are live at a time. */
-    UNROLL
-    for (unsigned y = 0; y < 5; y++) {
-        LANE row[5];
-
+    if (part == 0) {
         UNROLL
         for (unsigned x = 0; x < 5; x++) {
-            unsigned column = mod5[x + 3 * y], from = column + 5 * x;
-            LANE lane = in[from] ^ effect[column];
-
-            row[x] = ROTATE64(lane, rho[from]);
+            row[x] = in[x];
+            UNROLL
+            for (unsigned i = x + 5; i < 25; i += 5)
+                row[x] ^= ROTATE64(in[i], deferred(i) - deferred(x));
         }
         UNROLL
-        for (unsigned x = 0; x < 5; x++)
-            out[x + 5 * y] = row[x] ^ (~row[mod5[x + 1]] & row[mod5[x + 2]]);
+        for (unsigned x = 0; x < 5; x++) {
+            unsigned left = mod5[x + 4], right = mod5[x + 1];
+
+            effect[x] = ROTATE64(row[left], deferred(left)) ^ ROTATE64(row[right], deferred(right) + 1);
+        }
+        return;
     }
-    out[0] ^= constant;
+    UNROLL
+    for (unsigned x = 0; x < 5; x++) {
+        unsigned from = pi[first + x];
+        LANE lane = ROTATE64(in[from], deferred(from)) ^ effect[from - 5 * x];
+
+        row[x] = ROTATE64(lane, rho[from] - deferred(first + x));
+    }
+    UNROLL
+    for (unsigned x = 0; x < 5; x++) {
+        unsigned next = mod5[x + 1], after = mod5[x + 2];
+        LANE chi = ~ROTATE64(row[next], deferred(first + next) - deferred(first + after)) & row[after];
+
+        out[first + x] = row[x] ^ ROTATE64(chi, deferred(first + after) - deferred(first + x)) ^
+                         (first + x == 0 ? constant : 0);
+    }
 }
 
-#undef ROUND
+INLINE void NAME(round)(LANE *out, const LANE *in, uint64_t constant)
+{
+    LANE effect[5];
+
+    UNROLL
+    for (unsigned part = 0; part < 6; part++)
+        NAME(part)(out, in, effect, constant, part);
+}
+
+#undef NAME
 #undef LANE

@@ -17,7 +17,7 @@ INLINE vec scaled_quotient(const struct nh_ring *ring, vec x, unsigned shift, un
 }
 
 INLINE void help_rec_of(const struct nh_ring *restrict ring, uint16_t *restrict hints,
-                        const uint16_t *v, const uint16_t *dither, unsigned d)
+                        const uint16_t *v, uint16_t *restrict bits, unsigned d)
 {
     const vec q = vec_splat(ring->q);
 
@@ -28,7 +28,7 @@ INLINE void help_rec_of(const struct nh_ring *restrict ring, uint16_t *restrict 
         for (unsigned j = 0; j < d; j++) {
             /* A quarter of X = 8v + 4 dither. X / q gives both candidates for X / 2q. */
             vec x = (checked_canonical(vec_load(v + at + j * NH_KEY_BITS), q) << 1) +
-                    vec_load(dither + at);
+                    vec_load(bits + at);
 
             eighths[j] = scaled_quotient(ring, x, 2, 0);
             excess += magnitude((x << 2) - ((eighths[j] + 1) & 0xfffe) * q);
@@ -40,16 +40,19 @@ INLINE void help_rec_of(const struct nh_ring *restrict ring, uint16_t *restrict 
         for (unsigned j = 0; j + 1 < d; j++)
             vec_store(hints + at + j * NH_KEY_BITS, (((eighths[j] + nearest) >> 1) - last) & 3);
         vec_store(hints + at + (d - 1) * NH_KEY_BITS, ((nearest ^ 1) + (last << 1)) & 3);
+        /* Rec would find v within d q / 2 of the point whose coordinates are all 4q (last >> 1),
+         * and its threshold is four times that. */
+        vec_store(bits + at, ~last >> 1 & 1);
     }
 }
 
 static void help_rec(const struct nh_ring *ring, uint16_t *hints, const uint16_t *v,
-                     const uint16_t *dither)
+                     uint16_t *restrict bits)
 {
     if (ring->n == 4 * NH_KEY_BITS)
-        help_rec_of(ring, hints, v, dither, 4);
+        help_rec_of(ring, hints, v, bits, 4);
     else
-        help_rec_of(ring, hints, v, dither, 2);
+        help_rec_of(ring, hints, v, bits, 2);
 }
 
 /* The distances, each up to 4q, do not fit a lane, so they are summed as eights and units. As

@@ -38,7 +38,7 @@ static bool all_below(const uint16_t *words, size_t count, unsigned limit)
  * of all 2k, less k. `counts` has that weight spread over the two bytes of each lane. */
 INLINE vec centred(vec counts, unsigned k)
 {
-    return (counts * 0x0101 >> 8) - vec_splat(k);
+    return vec_sum_bytes(counts) - vec_splat(k);
 }
 
 INLINE void binomial_narrow(uint16_t *out, const void *fields, size_t count, unsigned k)
@@ -73,14 +73,13 @@ INLINE void binomial_12(uint16_t *out, const uint8_t *bits, size_t count)
 
 INLINE void binomial_16(uint16_t *restrict out, const uint8_t *restrict bits, size_t count)
 {
-    for (size_t at = 0; at < count; at += 4 * LANES) {
+    for (const uint16_t *end = out + count; out < end; out += 4 * LANES, bits += 8 * VEC_BYTES) {
         UNROLL
-        for (size_t i = 0; i < 4 * LANES; i += LANES) {
-            vec first = vec_load(bits + 4 * (at + i)),
-                second = vec_load(bits + 4 * (at + i) + VEC_BYTES);
+        for (size_t i = 0; i < 4; i++) {
+            vec first, second;
 
-            vec_unzip(&first, &second);
-            vec_store(out + at + i, centred(vec_count_bits(first) + vec_count_bits(~second), 16));
+            vec_load_unzipped(bits + 2 * i * VEC_BYTES, &first, &second);
+            vec_store(out + i * LANES, centred(vec_count_bits(first) + vec_count_bits(~second), 16));
         }
     }
 }

@@ -7,9 +7,11 @@
  *   vec_dot2(a, b)         32-bit sums of neighbouring signed products
  *   vec_zip(&a, &b, size)  interleaves elements of 2, 4 or 8 bytes within each group of 16 bytes,
  *                          or whole groups: a takes the low halves and b the high ones
- *   vec_unzip(&a, &b)      a takes the even lanes of a then b, and b the odd ones
+ *   vec_load_unzipped(p, &a, &b)
+ *                          a takes the even lanes of two vectors at p, and b the odd ones
  *   vec_rotate32(x, n)     to the left
  *   vec_count_bits(x)      in each byte
+ *   vec_sum_bytes(x)       the sum of each lane's two bytes, which are below 128
  *   vec_load_groups(p, stride), vec_store_groups(p, stride, x)
  *                          group i is at p + i * stride; stores go in ascending order
  *   vec_keep_below(out, x, limit)

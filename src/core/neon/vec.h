@@ -6,6 +6,8 @@
 
 #define LOG_LANES 3
 #define MERGED_LAYERS 4
+#define RIDER_ROUNDS 24
+#define DEFER_ROTATIONS 1
 /* A Cortex-A53 issues two scalar operations a cycle, with free rotations, or one vector operation,
  * of which a rotation needs two. */
 #define KECCAK_LANES 1
@@ -42,12 +44,12 @@ INLINE void vec_zip(vec *a, vec *b, unsigned size)
                      : (vec)vzip2q_u64((uint64x2_t)x, (uint64x2_t)y);
 }
 
-INLINE void vec_unzip(vec *a, vec *b)
+INLINE void vec_load_unzipped(const uint8_t *p, vec *a, vec *b)
 {
-    uint16x8_t x = (uint16x8_t)*a, y = (uint16x8_t)*b;
+    uint16x8x2_t both = vld2q_u16((const void *)p);
 
-    *a = (vec)vuzp1q_u16(x, y);
-    *b = (vec)vuzp2q_u16(x, y);
+    *a = (vec)both.val[0];
+    *b = (vec)both.val[1];
 }
 
 /* n is 7, 8, 12 or 16: these shifts take only literal counts. */
@@ -64,6 +66,11 @@ INLINE vec32 vec_rotate32(vec32 x, unsigned n)
 INLINE vec vec_count_bits(vec x)
 {
     return (vec)vcntq_u8((uint8x16_t)x);
+}
+
+INLINE vec vec_sum_bytes(vec x)
+{
+    return (vec)vpaddlq_u8((uint8x16_t)x);
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)

@@ -5,6 +5,8 @@
 
 #define LOG_LANES 3
 #define MERGED_LAYERS 3
+#define RIDER_ROUNDS 12
+#define DEFER_ROTATIONS 0
 #define KECCAK_LANES 1
 
 #include "core/kernels/types.h"
@@ -69,9 +71,9 @@ INLINE void vec_zip(vec *a, vec *b, unsigned size)
                      : SHUFFLE(vec64, x, y, 1, 3);
 }
 
-INLINE void vec_unzip(vec *a, vec *b)
+INLINE void vec_load_unzipped(const uint8_t *p, vec *a, vec *b)
 {
-    vec x = *a, y = *b;
+    vec x = vec_load(p), y = vec_load(p + VEC_BYTES);
 
     *a = SHUFFLE(vec, x, y, 0, 2, 4, 6, 8, 10, 12, 14);
     *b = SHUFFLE(vec, x, y, 1, 3, 5, 7, 9, 11, 13, 15);
@@ -87,6 +89,11 @@ INLINE vec vec_count_bits(vec x)
     x -= x >> 1 & 0x5555;
     x = (x & 0x3333) + (x >> 2 & 0x3333);
     return (x + (x >> 4)) & 0x0f0f;
+}
+
+INLINE vec vec_sum_bytes(vec x)
+{
+    return x * 0x0101 >> 8;
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
