@@ -17,7 +17,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/daemon.a $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(CC) -pie $(ALL_LDFLAGS) $^ -lcmocka $(ARGTABLE_LIBS) $(UV_LIBS) $(CORE_LIBS) -lm -o $@
 
-test-programs: all $(UNIT_TESTS)
+test-programs: all $(UNIT_TESTS) $(if $(RUNNER),$(BUILD)/repeat)
 
 test: test-programs $(VENV)/ready
 	NHKEX_BUILD=$(BUILD) NHKEX_RUNNER='$(RUNNER)' NHKEX_SANITIZER=$(SANITIZER) $(PYTEST) $(TESTS)

@@ -40,8 +40,8 @@ struct nh_backend {
     void (*chacha)(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce,
  bool reversed,                   struct nh_rider *rider);
 
-    /* Copies the masked words that are below `limit`, of any count, and stops once it has `want`
-     * or more. Returns how many. Variable time. `out` needs slack. */
+    /* Copies the masked words that are below `limit`, of any count; it may stop once it has `want`.
+     * Returns how many. Variable time. `out` needs room for all, and slack. */
     size_t (*keep_below)(uint16_t *out, size_t want, const uint8_t *words, size_t count,
                          unsigned mask, unsigned limit);
     bool (*all_below)(const uint16_t *words, size_t count, unsigned limit); /* unsigned */
@@ -60,7 +60,7 @@ struct nh_backend {
     /* In place: (x + addend) mod q, in [0, q). In: any x; |addend| < q, or NULL for none. */
     void (*normalize)(const struct nh_ring *ring, uint16_t *x, const uint16_t *addend);
 
-    /* Fields of 1 to 14 bits, low bit first. The bytes need slack. */
+    /* Fields of 1 to 14 bits, low bit first. May touch 16 bytes past the packed ones. */
     void (*pack)(uint8_t *out, const uint16_t *in, size_t count, unsigned width);
     void (*unpack)(uint16_t *out, const uint8_t *in, size_t count, unsigned width);
 

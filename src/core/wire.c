@@ -2,29 +2,35 @@
 
 #include <string.h>
 
-enum { WIDE_SHIFT = 14, SEED_PAIRS = 4 * NH_SEED_BYTES };
+enum { LAST_FIELDS = 128, WIDE_SHIFT = 14, SEED_PAIRS = 4 * NH_SEED_BYTES };
 
-/* The scratch holds packed bytes with their slack, then a polynomial in the wire's order. */
+/* The scratch holds the last packed bytes with their slack, then a spare polynomial. */
 static uint16_t *spare_poly(struct nh_work *work)
 {
     return (uint16_t *)work->scratch + NH_MAX_N;
 }
 
+/* The kernels touch up to 16 bytes past their end. The last fields fill at least that much, so
+ * only they go by way of the scratch. */
 void nh_write_fields(struct nh_work *work, uint8_t *out, const uint16_t *fields, size_t count,
                      unsigned width)
 {
-    work->backend->pack((uint8_t *)work->scratch, fields, count, width);
-    memcpy(out, work->scratch, count * width >> 3);
+    size_t direct = count - LAST_FIELDS;
+
+    work->backend->pack(out, fields, direct, width);
+    work->backend->pack((uint8_t *)work->scratch, fields + direct, LAST_FIELDS, width);
+    memcpy(out + (direct * width >> 3), work->scratch, LAST_FIELDS * width >> 3);
 }
 
 void nh_read_fields(struct nh_work *work, uint16_t *fields, const uint8_t *in, size_t count,
                     unsigned width)
 {
-    size_t size = count * width >> 3;
+    size_t direct = count - LAST_FIELDS, last_bytes = LAST_FIELDS * width >> 3;
 
-    memcpy(work->scratch, in, size);
-    memset((uint8_t *)work->scratch + size, 0, NH_SLACK);
-    work->backend->unpack(fields, (const uint8_t *)work->scratch, count, width);
+    memcpy(work->scratch, in + (direct * width >> 3), last_bytes);
+    memset((uint8_t *)work->scratch + last_bytes, 0, 16);
+    work->backend->unpack(fields, in, direct, width);
+    work->backend->unpack(fields + direct, (const uint8_t *)work->scratch, LAST_FIELDS, width);
 }
 
 /* These two return the end of the polynomial's bytes. */

@@ -4,7 +4,7 @@
 
 #include "core/work.h"
 
-/* Fields of `width` bits, touching exactly their own bytes. */
+/* 128 or more fields of `width` bits, touching exactly their own bytes. */
 void nh_write_fields(struct nh_work *work, uint8_t *out, const uint16_t *fields, size_t count,
                      unsigned width);
 void nh_read_fields(struct nh_work *work, uint16_t *fields, const uint8_t *in, size_t count,

@@ -8,7 +8,7 @@ typedef uint16_t nh_poly[NH_MAX_N];
 
 /* Only block products use more of the scratch than this. Packing stays within its lower part, and
  * the rest holds Parse's words, or the reply that a CCA scheme seals again. */
-enum { NH_SCRATCH_LOWER = 4 * NH_MAX_N, NH_SCRATCH_USUAL = NH_SCRATCH_LOWER + 16 * NH_SHAKE128_RATE };
+enum { NH_SCRATCH_LOWER = 4 * NH_MAX_N, NH_PARSE_BYTES = 16 * NH_SHAKE128_RATE, NH_SCRATCH_USUAL = NH_SCRATCH_LOWER + NH_PARSE_BYTES };
 
 struct nh_work {
     const struct nh_backend *backend;
@@ -23,7 +23,7 @@ struct nh_work {
     nh_poly secret;   /* transformed */
     nh_poly peer;     /* the other side's public value */
     nh_poly noise[3]; /* once used, each holds later results */
-    uint16_t a[NH_MAX_N + NH_SLACK / 2];
+    uint16_t a[(NH_PARSE_BYTES + NH_SLACK) / 2];
     alignas(64) uint64_t scratch[NH_PRODUCT_SCRATCH / 8];
 };
 

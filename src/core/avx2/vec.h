@@ -7,7 +7,6 @@
 #define LOG_LANES 4
 #define MERGED_LAYERS 3
 #define RIDER_ROUNDS 12
-#define DEFER_ROTATIONS 0
 #define KECCAK_LANES 4
 
 #include "core/kernels/keep_order.h"
@@ -74,7 +73,7 @@ INLINE vec vec_count_bits(vec x)
 
 INLINE vec vec_sum_bytes(vec x)
 {
-    return (vec)_mm256_maddubs_epi16((__m256i)x, (__m256i)vec_splat(0x0101));
+    return (vec)_mm256_maddubs_epi16((__m256i)vec_splat(0x0101), (__m256i)x);
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
@@ -93,9 +92,8 @@ INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
     __m256i good = (__m256i)(x < limit);
     unsigned mask = (unsigned)_mm256_movemask_epi8(_mm256_packs_epi16(good, good));
     unsigned low = mask & 0xff, high = mask >> 24;
-    __m256i lanes = _mm256_cvtepu8_epi16(
-        _mm_set_epi64x((long long)keep_order[high], (long long)keep_order[low]));
-    vec kept = (vec)_mm256_shuffle_epi8((__m256i)x, (__m256i)((vec)lanes * 0x0101 + 0x0100));
+    __m256i order = _mm256_loadu2_m128i((const void *)&keep_order[high], (const void *)&keep_order[low]);
+    vec kept = (vec)_mm256_shuffle_epi8((__m256i)x, order);
 
     vec_store_groups((uint8_t *)out, 2 * (size_t)__builtin_popcount(low), kept);
     return (size_t)__builtin_popcount(mask) >> 1;

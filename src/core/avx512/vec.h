@@ -11,7 +11,6 @@
 #define LOG_LANES 5
 #define MERGED_LAYERS 4
 #define RIDER_ROUNDS 24
-#define DEFER_ROTATIONS 0
 #define KECCAK_LANES 8
 
 #include "core/kernels/types.h"
@@ -73,7 +72,7 @@ INLINE vec vec_count_bits(vec x)
 
 INLINE vec vec_sum_bytes(vec x)
 {
-    return (vec)_mm512_maddubs_epi16((__m512i)x, (__m512i)vec_splat(0x0101));
+    return (vec)_mm512_maddubs_epi16((__m512i)vec_splat(0x0101), (__m512i)x);
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)

@@ -45,6 +45,7 @@ INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t
     if (rider->blocks == 0)
         return false;
     keccak_load(&k, rider->state);
+    UNROLL_ROUNDS
     for (unsigned done = 0; done < 80; done += STEPS, constant += 2) {
         uint64_t effect[5];
 
@@ -114,9 +115,11 @@ static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t n
         UNROLL
         for (unsigned i = 0; i < 16; i++)
             x[i] = start[i];
-        if (!chacha_rounds_with_rider(x, rider, batch))
-            for (unsigned done = 0; done < 20; done += 2)
+        if (!chacha_rounds_with_rider(x, rider, batch)) {
+ UNROLL_ROUNDS
+           for (unsigned done = 0; done < 20; done += 2)
                 chacha_steps(x, 0, 8);
+}
         UNROLL
         for (unsigned i = 0; i < 16; i++)
             x[i] += start[i];

@@ -6,6 +6,16 @@
 
 #include <string.h>
 
+/* AArch64 rotates an operand for free, so there rho waits until the lane is next used. Its 31
+ * registers just hold the state, as long as no loop ties each lane to one of them. */
+#ifdef __aarch64__
+#define DEFER_ROTATIONS 1
+#define UNROLL_ROUNDS UNROLL
+#else
+#define DEFER_ROTATIONS 0
+#define UNROLL_ROUNDS
+#endif
+
 #ifdef NH_XKCP
 #include <libXKCP.a.headers/KeccakP-1600-SnP.h>
 
@@ -40,7 +50,6 @@ static const uint8_t mod5[9] = {0, 1, 2, 3, 4, 0, 1, 2, 3};
 
 #define ROTATE64(x, n) ((x) << ((n)&63) | (x) >> (-(n)&63))
 
-/* AArch64 rotates an operand for free, so there rho waits until the lane is next used. */
 INLINE unsigned deferred(unsigned i)
 {
     return DEFER_ROTATIONS ? rho[pi[i]] : 0;
@@ -71,6 +80,7 @@ INLINE void keccak_store(uint64_t state[25], const struct keccak *k)
 
 INLINE void keccak_rounds(struct keccak *k, const uint64_t *constant, const uint64_t *end)
 {
+    UNROLL_ROUNDS
     for (; constant < end; constant += 2) {
         keccak_round(k->other, k->lanes, constant[0]);
         keccak_round(k->lanes, k->other, constant[1]);

@@ -1,25 +1,40 @@
 /* A round of Keccak-f[1600] on lanes of type LANE, as NAME(round), and in six parts as NAME(part).
  * Included once for each type. Between rounds, lane i still lacks a rotation by deferred(i). */
 
-/* Part 0 sets theta's effect on each column. Part y + 1 makes row y of the result. */
+/* Chi for lane x of the row that starts at lane `first`. */
+INLINE LANE NAME(chi)(const LANE row[5], unsigned first, unsigned x)
+{
+    const unsigned y = mod5[x + 1], z = mod5[x + 2];
+    const unsigned dx = deferred(first + x), dy = deferred(first + y), dz = deferred(first + z);
+
+    /* GCC 12 merges only a short right rotation with a complement. De Morgan turns it around. */
+    if (dy != dz && ((dy - dz) & 63) < 32)
+        return row[x] ^ ~ROTATE64(row[y] | ~ROTATE64(row[z], dz - dy), dy - dx);
+    return row[x] ^ ROTATE64(~ROTATE64(row[y], dy - dz) & row[z], dz - dx);
+}
+
+/* Part 0 is theta, as far as finding its effect on each column. Part y + 1 makes row y. */
 INLINE void NAME(part)(LANE *out, const LANE *in, LANE effect[5], uint64_t constant, unsigned part)
 {
     const unsigned first = 5 * (part - 1);
     LANE row[5];
 
     if (part == 0) {
+        /* Each column's parity, turned like its lane in row 1. */
         UNROLL
         for (unsigned x = 0; x < 5; x++) {
-            row[x] = in[x];
+            row[x] = in[x + 5];
             UNROLL
-            for (unsigned i = x + 5; i < 25; i += 5)
-                row[x] ^= ROTATE64(in[i], deferred(i) - deferred(x));
+            for (unsigned i = x; i < 25; i += 5)
+                if (i != x + 5)
+                    row[x] ^= ROTATE64(in[i], deferred(i) - deferred(x + 5));
         }
         UNROLL
         for (unsigned x = 0; x < 5; x++) {
-            unsigned left = mod5[x + 4], right = mod5[x + 1];
+            unsigned left = mod5[x + 4], right = mod5[x + 1], turn = deferred(left + 5);
+            LANE sum = row[left] ^ ROTATE64(row[right], deferred(right + 5) + 1 - turn);
 
-            effect[x] = ROTATE64(row[left], deferred(left)) ^ ROTATE64(row[right], deferred(right) + 1);
+            effect[x] = ROTATE64(sum, turn);
         }
         return;
     }
@@ -31,13 +46,8 @@ INLINE void NAME(part)(LANE *out, const LANE *in, LANE effect[5], uint64_t const
         row[x] = ROTATE64(lane, rho[from] - deferred(first + x));
     }
     UNROLL
-    for (unsigned x = 0; x < 5; x++) {
-        unsigned next = mod5[x + 1], after = mod5[x + 2];
-        LANE chi = ~ROTATE64(row[next], deferred(first + next) - deferred(first + after)) & row[after];
-
-        out[first + x] = row[x] ^ ROTATE64(chi, deferred(first + after) - deferred(first + x)) ^
-                         (first + x == 0 ? constant : 0);
-    }
+    for (unsigned x = 0; x < 5; x++)
+        out[first + x] = NAME(chi)(row, first, x) ^ (first + x == 0 ? constant : 0);
 }
 
 INLINE void NAME(round)(LANE *out, const LANE *in, uint64_t constant)

@@ -12,9 +12,9 @@
 
 INLINE vec close_gaps(vec x, unsigned width)
 {
-    vec64 twos = (vec64)vec_dot2(x, (vec)((vec32){0} + (1U | 1U << (16 + width))));
+    vec64 twos = (vec64)MERGE((1U << width) - 1, (vec32)x, (vec32)x >> (16 - width));
 
-    return (vec)((twos & 0xffffffff) | twos >> 32 << 2 * width);
+    return (vec)MERGE((1ULL << 2 * width) - 1, twos, twos >> (32 - 2 * width));
 }
 
 /* Ignores whatever lies above the four fields. */

@@ -58,17 +58,18 @@ static void help_rec(const struct nh_ring *ring, uint16_t *hints, const uint16_t
 /* The distances, each up to 4q, do not fit a lane, so they are summed as eights and units. As
  * q = 8 (q >> 3) + 1, the centred value of Y = 8v - q r mod 8q is 8 (u - h) + m - 4, where
  * m = (4 - r) mod 8, u = (v + m (q >> 3)) mod q and h = (q - 1) / 2. */
-static void rec(const struct nh_ring *restrict ring, uint16_t *restrict bits, const uint16_t *v,
-                const uint16_t *hints)
+INLINE void rec_of(const struct nh_ring *restrict ring, uint16_t *restrict bits, const uint16_t *v,
+                const uint16_t *hints, unsigned d)
 {
     const vec q = vec_splat(ring->q);
-    const size_t last = ring->n - NH_KEY_BITS;
-    const unsigned threshold = ring->n * ring->q >> 7; /* 2 d q */
+    const size_t last = (d - 1) * NH_KEY_BITS;
+    const unsigned threshold = 2 * d * ring->q;
 
     for (size_t at = 0; at < NH_KEY_BITS; at += LANES) {
         vec eights = -vec_splat(threshold >> 3), units = -vec_splat(threshold & 7);
         vec shared = 4 - vec_load(hints + at + last);
 
+        UNROLL
         for (size_t j = 0; j <= last; j += NH_KEY_BITS) {
             vec m = (j == last ? shared : shared - (vec_load(hints + at + j) << 1)) & 7;
             vec u = lift(checked_canonical(vec_load(v + at + j), q) + m * (q >> 3) - q, q);
@@ -79,6 +80,14 @@ static void rec(const struct nh_ring *restrict ring, uint16_t *restrict bits, co
         }
         vec_store(bits + at, (eights + (vec)((vec_signed)units >> 3)) >> 15);
     }
+}
+
+static void rec(const struct nh_ring *ring, uint16_t *bits, const uint16_t *v, const uint16_t *hints)
+{
+    if (ring->n == 4 * NH_KEY_BITS)
+        rec_of(ring, bits, v, hints, 4);
+    else
+        rec_of(ring, bits, v, hints, 2);
 }
 
 static void compress(const struct nh_ring *restrict ring, uint16_t *restrict levels,

@@ -10,15 +10,16 @@ static size_t keep_below(uint16_t *out, size_t want, const uint8_t *words, size_
                          unsigned mask, unsigned limit)
 {
     const vec masks = vec_splat(mask), limits = vec_splat(limit);
-    size_t kept = 0, at = 0;
+    const uint8_t *end = words + 2 * count, *vectors_end = words + 2 * (count & -(size_t)LANES);
+    uint16_t *next = out;
 
-    for (; kept < want && at + LANES <= count; at += LANES)
-        kept += vec_keep_below(out + kept, vec_load(words + 2 * at) & masks, limits);
-    for (; kept < want && at < count; at++) {
-        out[kept] = (uint16_t)((words[2 * at] | words[2 * at + 1] << 8) & mask);
-        kept += out[kept] < limit;
+    for (; words < vectors_end; words += VEC_BYTES)
+        next += vec_keep_below(next, vec_load(words) & masks, limits);
+    for (; words < end && next < out + want; words += 2) {
+        *next = (uint16_t)((words[0] | words[1] << 8) & mask);
+        next += *next < limit;
     }
-    return kept;
+    return (size_t)(next - out);
 }
 
 static bool all_below(const uint16_t *words, size_t count, unsigned limit)
@@ -79,7 +80,7 @@ INLINE void binomial_16(uint16_t *restrict out, const uint8_t *restrict bits, si
             vec first, second;
 
             vec_load_unzipped(bits + 2 * i * VEC_BYTES, &first, &second);
-            vec_store(out + i * LANES, centred(vec_count_bits(first) + vec_count_bits(~second), 16));
+            vec_store(out + i * LANES, vec_sum_bytes((vec)((vec8)vec_count_bits(first) - (vec8)vec_count_bits(second))));
         }
     }
 }

@@ -1,6 +1,7 @@
 /* The vector types. A backend's vec.h sets LOG_LANES, includes this, and then defines:
  *
  *   MERGED_LAYERS          how many layers of the transform fit in its registers
+ *   RIDER_ROUNDS           of Keccak beside each batch of ChaCha20: 12 or 24
  *   KECCAK_LANES           1 for scalar registers, or VEC_BYTES / 8
  *   vec_mul_high(a, b)     a * b >> 16, signed; a and b are never both -2^15
  *   vec_mul_round(a, b)    (a * b + 2^14) >> 15, signed; b >= 0
@@ -11,7 +12,7 @@
  *                          a takes the even lanes of two vectors at p, and b the odd ones
  *   vec_rotate32(x, n)     to the left
  *   vec_count_bits(x)      in each byte
- *   vec_sum_bytes(x)       the sum of each lane's two bytes, which are below 128
+ *   vec_sum_bytes(x)       the sum of each lane's two signed bytes
  *   vec_load_groups(p, stride), vec_store_groups(p, stride, x)
  *                          group i is at p + i * stride; stores go in ascending order
  *   vec_keep_below(out, x, limit)
@@ -32,6 +33,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are loaded as l
 /* Unsigned, so that wrapping is defined. Signed operations cast. */
 typedef uint16_t vec __attribute__((vector_size(VEC_BYTES)));
 typedef int16_t vec_signed __attribute__((vector_size(VEC_BYTES)));
+typedef uint8_t vec8 __attribute__((vector_size(VEC_BYTES)));
 typedef uint32_t vec32 __attribute__((vector_size(VEC_BYTES)));
 typedef uint64_t vec64 __attribute__((vector_size(VEC_BYTES)));
 typedef uint16_t vec_anywhere __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));

@@ -7,7 +7,6 @@
 #define LOG_LANES 3
 #define MERGED_LAYERS 4
 #define RIDER_ROUNDS 24
-#define DEFER_ROTATIONS 1
 /* A Cortex-A53 issues two scalar operations a cycle, with free rotations, or one vector operation,
  * of which a rotation needs two. */
 #define KECCAK_LANES 1
@@ -70,7 +69,7 @@ INLINE vec vec_count_bits(vec x)
 
 INLINE vec vec_sum_bytes(vec x)
 {
-    return (vec)vpaddlq_u8((uint8x16_t)x);
+    return (vec)vpaddlq_s8((int8x16_t)x);
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
@@ -90,9 +89,8 @@ INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
     /* One sum gives the mask in its low byte and the count in its high one. */
     const vec weights = (vec){1, 2, 4, 8, 16, 32, 64, 128} + 0x100;
     unsigned sum = vaddvq_u16((uint16x8_t)((vec)(x < limit) & weights));
-    vec lanes = (vec)vmovl_u8(vcreate_u8(keep_order[sum & 0xff]));
 
-    vec_store(out, (vec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)(lanes * 0x0101 + 0x0100)));
+    vec_store(out, (vec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)vec_load(&keep_order[sum & 0xff])));
     return sum >> 8;
 }
 

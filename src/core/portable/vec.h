@@ -5,8 +5,7 @@
 
 #define LOG_LANES 3
 #define MERGED_LAYERS 3
-#define RIDER_ROUNDS 12
-#define DEFER_ROTATIONS 0
+#define RIDER_ROUNDS 24
 #define KECCAK_LANES 1
 
 #include "core/kernels/types.h"
@@ -93,7 +92,7 @@ INLINE vec vec_count_bits(vec x)
 
 INLINE vec vec_sum_bytes(vec x)
 {
-    return x * 0x0101 >> 8;
+    return (vec)(((vec_signed)(x << 8) >> 8) + ((vec_signed)x >> 8));
 }
 
 INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
