@@ -52,6 +52,12 @@ def test_wrong_usage(sh):
         sh.refused(words, f"{cause}.*--help", status=2)
 
 
+def test_a_key_given_as_a_value_is_not_echoed(sh):
+    key = sh.ok("keygen").stdout.strip()
+    result = sh.refused(f"offer -s st --psk {key.decode()}", "--psk is given a key", status=2)
+    assert key not in result.stderr
+
+
 def test_names_that_start_with_a_dash(sh):
     sh.ok("keygen --out=-f")
     assert b"key" in sh.ok("inspect -- -f").stdout

@@ -1,5 +1,6 @@
 #include "os/options.h"
 
+#include "channel/key.h"
 #include "os/message.h"
 #include "os/program.h"
 
@@ -7,8 +8,10 @@
 #include <assert.h>
 #include <ctype.h>
 #include <errno.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_OPTS 32
 #define REFUSE(...) exit(fail_usage(__VA_ARGS__))
@@ -98,6 +101,16 @@ static void take_row(struct opt *opt, const void *row)
     opt->value = opt->count ? opt->values[0] : NULL;
 }
 
+/* Taken for a missing file, a key would be printed in the error, and so reach a log. */
+static bool is_key_itself(const char *value)
+{
+    uint8_t key[KEY_BYTES];
+    bool is_key = !key_parse(key, (const uint8_t *)value, strlen(value));
+
+    sodium_memzero(key, sizeof key);
+    return is_key && access(value, F_OK) != 0;
+}
+
 static void check_values(const struct opt *opt)
 {
     const char *dashes = opt->name ? "--" : "", *name = opt->name ? opt->name : opt->takes;
@@ -108,9 +121,13 @@ static void check_values(const struct opt *opt)
         return;
     if (opt->count > 1 && !opt->repeats)
         REFUSE("%s%s is given %d times, but only one is taken", dashes, name, opt->count);
-    for (int i = 0; i < opt->count; i++)
+    for (int i = 0; i < opt->count; i++) {
         if (opt->values[i][0] == '\0')
             REFUSE("%s%s is given an empty value", dashes, name);
+        if (is_key_itself(opt->values[i]))
+            REFUSE("%s%s is given a key itself, which other users can see; put keys in files",
+                   dashes, name);
+    }
 }
 
 static void print_help(struct opt *const opts[], void **table, const char *about,
