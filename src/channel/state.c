@@ -1,5 +1,6 @@
 #include "channel/state.h"
 
+#include <sodium.h>
 #include <string.h>
 
 #define MAGIC "NHKEX STATE\n"
@@ -25,7 +26,7 @@ static size_t secret_bytes(const struct state *state)
 bool state_has_magic(const uint8_t *data, size_t len)
 {
     /* Without the line feed, so that a state with converted line ends is called damaged. */
-    return len >= AT_VERSION && memcmp(data, MAGIC, AT_VERSION - 1) == 0;
+    return len >= AT_VERSION && sodium_memcmp(data, MAGIC, AT_VERSION - 1) == 0;
 }
 
 size_t state_write(uint8_t data[STATE_MAX_BYTES], const struct state *state)

@@ -13,11 +13,17 @@ bool text_is_utf16(const uint8_t *text, size_t len)
            (!text[0] && text[1] && !text[2] && text[3]);
 }
 
+/* By borrows: gcc turns comparisons into a branch that tells a key's letters from its digits. */
+static unsigned within(unsigned byte, unsigned first, unsigned last)
+{
+    return ((first - 1 - byte) & (byte - last - 1)) >> 8 & 1;
+}
+
 /* The length of the ignorable character that starts `text`, or 0. */
 static size_t blank_length(const uint8_t *text, size_t len)
 {
     if (text[0] < 0x80)
-        return (text[0] == ' ') | (text[0] == '>') | (text[0] - (unsigned)'\t' <= '\r' - '\t');
+        return within(text[0], '\t', '\r') | within(text[0], ' ', ' ') | within(text[0], '>', '>');
     if (len >= 2 && !memcmp(text, "\xc2\xa0", 2)) /* no-break space */
         return 2;
     if (len < 3)
