@@ -34,7 +34,7 @@ def test_pipeline_gives_both_sides_one_private_key(sh):
 
 
 @pytest.mark.parametrize("scheme", STRONG + WEAK)
-@pytest.mark.parametrize("raw", ["", "--raw"])
+@pytest.mark.parametrize("raw", ["", pytest.param("--raw", marks=pytest.mark.native)])
 def test_scheme(sh, scheme, raw):
     named = f"{raw} --scheme {scheme}"
     offer = sh.ok(f"offer -s st {named}").stdout

@@ -119,6 +119,8 @@ def test_unwritable_outputs_leave_everything_as_it_was(sh, closed_pipe):
     sh.refused("finalize -s st", "input: .*Bad file descriptor", preexec_fn=lambda: os.close(0))
     with open("/dev/full", "wb") as full:
         sh.refused("inspect offer", "No space", stdout=full)
+    listing = sh.run("inspect offer", stdout=closed_pipe)
+    assert (listing.returncode, listing.stderr) == (1, b"")
     sh.finish()
 
 
@@ -189,6 +191,7 @@ def test_failure_after_the_checks_spends_the_state(sh, options):
     assert b"state is spent" in result.stderr
 
 
+@pytest.mark.native
 @pytest.mark.parametrize("attempt", range(3))
 def test_one_of_racing_runs_gets_the_secret(sh, attempt):
     sh.begin()

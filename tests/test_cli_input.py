@@ -77,6 +77,7 @@ def test_first_message_of_the_needed_kind_is_taken(sh):
     sh.finish()
 
 
+@pytest.mark.native
 def test_bad_offers(sh):
     sh.begin()
     offer = sh.read("offer")

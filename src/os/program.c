@@ -118,5 +118,7 @@ int program_finish(int status)
 {
     if ((fflush(stdout) == 0 && !ferror(stdout)) || status != STATUS_DONE)
         return status;
+    if (errno == EPIPE) /* the reader, such as head, has seen enough */
+        return STATUS_FAILED;
     return fail("standard output: cannot write: %s", strerror(errno));
 }
