@@ -5,9 +5,8 @@
 #include <stdarg.h>
 
 #include <cmocka.h>
-#include <sodium.h>
-#include <stdio.h>
-#include <string.h>
+
+#include "vectors.h"
 
 struct secrets {
     uint8_t key[KEY_BYTES];
@@ -127,28 +126,9 @@ static void every_scheme_gives_the_known_files(void **unused)
                         "ccacb1cead40b6b9370c88f735ad722a21c9edadef808488d23943432dd2ff7b");
 }
 
-/* Reads on to the next line `name = hex`. */
-static void read_field(FILE *file, const char *name, uint8_t *out, size_t size)
-{
-    char line[512], found[32], hex[256];
-
-    do
-        assert_non_null(fgets(line, sizeof line, file));
-    while (sscanf(line, "%31s = %255s", found, hex) != 2 || strcmp(found, name) != 0);
-    assert_false(sodium_hex2bin(out, size, hex, strlen(hex), NULL, NULL, NULL));
-}
-
-static void expect_field(FILE *file, const char *name, const uint8_t value[32])
-{
-    uint8_t wanted[32];
-
-    read_field(file, name, wanted, sizeof wanted);
-    assert_memory_equal(value, wanted, sizeof wanted);
-}
-
 static void the_reference_vectors_are_reproduced(void **unused)
 {
-    FILE *file = fopen("../shared/vectors/channel.txt", "r");
+    FILE *file = fopen(CHANNEL_VECTORS, "r");
     uint8_t id, digest[crypto_hash_sha256_BYTES];
     struct secrets with;
     struct exchange x;
@@ -165,12 +145,12 @@ static void the_reference_vectors_are_reproduced(void **unused)
         read_field(file, "accept_coins", with.accepter.coins, NHKEX_MAX_COINS_BYTES);
         begin(&x, nh_scheme_by_id(id), &with);
         finish(&x);
-        expect_field(file, "h", x.session.h);
-        expect_field(file, "k1", x.session.k1);
+        expect_field(file, "h", x.session.h, sizeof x.session.h);
+        expect_field(file, "k1", x.session.k1, sizeof x.session.k1);
         crypto_hash_sha256(digest, (uint8_t *)x.offer, x.offer_len);
-        expect_field(file, "offer_file_sha256", digest);
+        expect_field(file, "offer_file_sha256", digest, sizeof digest);
         crypto_hash_sha256(digest, (uint8_t *)x.reply, x.reply_len);
-        expect_field(file, "reply_file_sha256", digest);
+        expect_field(file, "reply_file_sha256", digest, sizeof digest);
     }
     fclose(file);
 }
