@@ -43,8 +43,9 @@ def start_haproxy(rig, servers):
 
 def test_stopping_one_server_under_load_loses_no_stream(rig):
     target = rig.echo()
-    leaving, staying = servers = [rig.server(target, "--drain-timeout", 600) for _ in range(2)]
-    entry = rig.client(start_haproxy(rig, servers)).address
+    patient = ("--drain-timeout", 600, "--handshake-timeout", 600)
+    leaving, staying = servers = [rig.server(target, *patient) for _ in range(2)]
+    entry = rig.client(start_haproxy(rig, servers), *patient).address
     held = [ping(rig.connect(entry)) for _ in range(6)]
     done, over = [], threading.Event()
 

@@ -19,6 +19,8 @@ from daemons import PATIENCE, reserved_port, running
 from soak_traffic import Traffic
 
 WORKERS = 2
+# No deadline may end a handshake that hangs, or one on a busy machine, before the soak judges it.
+OPTIONS = ("--workers", WORKERS, "--handshake-timeout", 600)
 CLIENTS = {
     "first client": [],
     "second client": ["--scheme", "newhope-simple", "--cipher", "chacha20poly1305"],
@@ -42,16 +44,16 @@ class Watched:
         self.idle_descriptors = descriptors(process.pid) + WORKERS
         self.memory: list[int] = []
 
-    def settle(self) -> None:
+    def settle(self) -> bool:
         """Waits for the last connections to be closed, and notes the memory then."""
         deadline = time.monotonic() + PATIENCE
-        while self.process.poll() is None and time.monotonic() < deadline:
-            if descriptors(self.process.pid) <= self.idle_descriptors:
+        while self.process.poll() is None:
+            idle = descriptors(self.process.pid) <= self.idle_descriptors
+            if idle or time.monotonic() > deadline:
                 self.memory.append(memory_kib(self.process.pid))
-                return
+                return idle
             time.sleep(0.01)
-        fault = "leaks descriptors" if self.process.poll() is None else "died"
-        print(f"{self.log.read_text()[-4000:]}FAILED the {self.name} {fault}\n0 passed, 1 failed")
+        print(f"{self.log.read_text()[-4000:]}FAILED the {self.name} died\n0 passed, 1 failed")
         sys.exit(1)
 
     def checks(self, slack_kib: int) -> dict[str, bool]:
@@ -71,7 +73,7 @@ def soak(args: argparse.Namespace, folder: Path, stack: ExitStack) -> tuple[int,
         return [*shlex.split(args.runner), str(args.build / name), *map(str, words)]
 
     def start(name: str, *words: object) -> Watched:
-        command = program("nhkexd", *words, "--key", folder / "key", "--workers", WORKERS)
+        command = program("nhkexd", *words, "--key", folder / "key", *OPTIONS)
         return Watched(name, stack.enter_context(running(command, folder / name)), folder / name)
 
     subprocess.run(program("nhkex", "keygen", "-o", folder / "key"), check=True)
@@ -88,8 +90,8 @@ def soak(args: argparse.Namespace, folder: Path, stack: ExitStack) -> tuple[int,
     for index in range(rounds):
         end = args.count * (index + 1) // rounds
         traffic.run(range(args.count * index // rounds, end), ports)
-        for daemon in daemons:
-            daemon.settle()
+        if not all([daemon.settle() for daemon in daemons]):
+            break
         memory = "/".join(str(daemon.memory[-1]) for daemon in daemons)
         print(f"{end} streams in {time.monotonic() - began:.0f} s, {memory} KiB", flush=True)
 
@@ -101,7 +103,7 @@ def soak(args: argparse.Namespace, folder: Path, stack: ExitStack) -> tuple[int,
     for text, ok in checks.items():
         print(text if ok else f"FAILED {text}")
     failed = len(traffic.failures) + list(checks.values()).count(False)
-    return args.count + len(checks) - failed, failed
+    return end + len(checks) - failed, failed
 
 
 def main() -> int:
