@@ -21,7 +21,7 @@ MIB = 1 << 20
 
 def test_any_size_arrives_unchanged(rig, make_tunnel):
     tunnel = make_tunnel(rig.echo())
-    for size in 0, 1, 32768, 65502, 65503, 65518, 65519, 4 * 65502 + 1, 3 * MIB:
+    for size in 0, 1, 32768, 65502, 65503, 65518, 65519, 8 * 65502 + 1, 3 * MIB:
         data = random.Random(size).randbytes(size)
         assert exchange(rig.connect(tunnel.entry), data) == data
     assert len(tunnel.server.log.splitlines()) == len(tunnel.client.log.splitlines()) == 1
@@ -171,7 +171,7 @@ def test_stalled_streams_share_a_fixed_budget(rig):
         with contextlib.suppress(BlockingIOError):
             user.send(block)
     wait_until(lambda: client.stats()['bytes_total{direction="sent"}'] > count * 200_000)
-    assert client.rss_kib() - before < 64 * 320 + count * 40
+    assert client.rss_kib() - before < 33 * 576 + count * 40
 
 
 @pytest.mark.plain

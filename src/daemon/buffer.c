@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { SMALL_READ_BYTES = 32768, LARGE_CHUNKS = 64, FEWEST_LARGE_CHUNKS = 4 };
+enum { SMALL_READ_BYTES = 32768, LARGE_CHUNKS = 32, FEWEST_LARGE_CHUNKS = 4 };
 
 /* A large read can complete a record that earlier reads began. */
 #define LARGE_CHUNK_BYTES (LARGE_READ_BYTES + NH_MAX_RECORD_LENGTH)

@@ -5,8 +5,8 @@
 
 #include <uv.h>
 
-/* Four full records of any cipher: with its chunk, that still fits a core's L2 cache. */
-#define LARGE_READ_BYTES ((size_t)4 * 65502)
+/* Eight full records of any cipher. Sixteen are barely faster, and double a stalled stream. */
+#define LARGE_READ_BYTES ((size_t)8 * 65502)
 
 struct pool {
     struct chunk *spare; /* large chunks that are not in use */

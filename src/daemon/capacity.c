@@ -9,7 +9,7 @@
 #include <uv.h>
 
 enum {
-    LOOP_FDS = 4,  /* epoll, an eventfd and a signal pipe */
+    LOOP_FDS = 5,  /* epoll, an eventfd, a signal pipe, and one that libuv sets aside */
     SPARE_FDS = 7, /* libuv's own, and a reload, a lookup or the statistics file */
     FDS_PER_DEFAULT_WORKER = 64,
     MOST_FDS = 1 << 20,

@@ -55,6 +55,12 @@ static ssize_t receive(struct socket *sock, uint8_t *bytes)
     return len;
 }
 
+static void unwatch(struct socket *sock)
+{
+    sock->watched = false;
+    uv_read_stop(stream_of(sock));
+}
+
 void socket_read_now(struct endpoint *endpoint)
 {
     if (endpoint->ops != &socket_ops || !endpoint->reading)
@@ -66,6 +72,8 @@ void socket_read_now(struct endpoint *endpoint)
     if (len == UV_EAGAIN || len == UV_EINTR)
         return;
     endpoint->reading = len > 0;
+    if (!endpoint->reading)
+        unwatch(socket_of(endpoint));
     endpoint->events->read(endpoint->owner, bytes, len);
 }
 
@@ -85,11 +93,10 @@ static void on_readable(uv_stream_t *stream, ssize_t status, const uv_buf_t *buf
 
     (void)status;
     (void)buf;
-    sock->watched = sock->endpoint.reading;
-    if (sock->watched)
+    if (sock->endpoint.reading)
         socket_read_now(&sock->endpoint);
     else
-        uv_read_stop(stream);
+        unwatch(sock);
 }
 
 static void start_reading(struct endpoint *endpoint)
@@ -213,7 +220,10 @@ static int start_connecting(struct socket *sock, const union site *site)
 
     const int error = uv_tcp_connect(&sock->connect, &sock->handle, &site->any, on_connected);
 
-    return error ? error : SOCKET_CONNECTING;
+    if (error)
+        return error;
+    start_reading(&sock->endpoint); /* saves taking it out of epoll and putting it back */
+    return SOCKET_CONNECTING;
 }
 
 int socket_connect(struct endpoint **endpoint, uv_loop_t *loop, struct pool *pool,
