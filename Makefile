@@ -41,7 +41,7 @@ BACKENDS_aarch64 := neon
 BACKENDS         := portable $(BACKENDS_$(ARCH))
 FLAGS_avx2       := -mavx2 -mbmi -mbmi2
 FLAGS_avx512     := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2
-FLAGS_neon        = -mtune=cortex-a53 $(if $(IS_CLANG),,$(GCC_KECCAK))
+FLAGS_neon        = -mtune=cortex-a53 -funroll-loops $(if $(IS_CLANG),,$(GCC_KECCAK))
 # Keccak fills the registers: by default gcc regroups it and spills a sixth of its instructions.
 GCC_KECCAK := -fno-tree-reassoc --param=sched-pressure-algorithm=1
 IS_CLANG   := $(findstring clang,$(shell $(CC) --version))

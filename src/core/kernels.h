@@ -9,6 +9,8 @@
 #include "core/backend.h"
 #include "core/ring.h"
 
+#include <string.h>
+
 enum {
     NH_SHAKE128_RATE = 168,
     NH_SHAKE256_RATE = 136,
@@ -23,6 +25,14 @@ struct nh_rider {
     uint8_t *out;
     size_t blocks;
 };
+
+/* After each permutation of the rider's state. */
+static inline void nh_rider_deliver(struct nh_rider *rider)
+{
+    memcpy(rider->out, rider->state, NH_SHAKE128_RATE);
+    rider->out += NH_SHAKE128_RATE;
+    rider->blocks--;
+}
 
 struct nh_backend {
     const char *name;

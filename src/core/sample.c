@@ -190,7 +190,8 @@ void nh_sample(struct nh_work *work, const uint8_t key[32], unsigned count)
 
     start_stream(work, &sponge, NULL);
     noise_from_chacha(work, key, count, &rider);
-    nh_sponge_squeeze(&sponge, rider.out, rider.blocks * NH_SHAKE128_RATE);
+    for (; rider.blocks > 0; nh_rider_deliver(&rider))
+        work->backend->permute(sponge.state);
     if (s->parse == NH_PARSE_TOR)
         parse_tor(work, &sponge);
     else

@@ -5,7 +5,7 @@
 #include <immintrin.h>
 
 #define LOG_LANES 4
-#define MERGED_LAYERS 3
+#define TAIL_DEPTHS 0, 3, 6
 #define RIDER_ROUNDS 12
 #define KECCAK_LANES 4
 
@@ -17,6 +17,11 @@
 INLINE vec vec_mul_high(vec a, vec b)
 {
     return (vec)_mm256_mulhi_epi16((__m256i)a, (__m256i)b);
+}
+
+INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
+{
+    return vec_mul_high(a, b) - vec_mul_high(c, d);
 }
 
 INLINE vec vec_mul_round(vec a, vec b)

@@ -9,7 +9,7 @@
 #endif
 
 #define LOG_LANES 5
-#define MERGED_LAYERS 4
+#define TAIL_DEPTHS 0, 2, 5
 #define RIDER_ROUNDS 24
 #define KECCAK_LANES 8
 
@@ -18,6 +18,11 @@
 INLINE vec vec_mul_high(vec a, vec b)
 {
     return (vec)_mm512_mulhi_epi16((__m512i)a, (__m512i)b);
+}
+
+INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
+{
+    return vec_mul_high(a, b) - vec_mul_high(c, d);
 }
 
 INLINE vec vec_mul_round(vec a, vec b)

@@ -33,7 +33,7 @@ INLINE void chacha_steps(vec32 x[16], unsigned first, unsigned end)
  * RIDER_ROUNDS of them: a whole permutation, or each half of one in turn. */
 INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t batch)
 {
-#ifdef NH_XKCP
+#if RIDER_ROUNDS == 0
     (void)x, (void)rider, (void)batch;
     return false;
 #else
@@ -45,7 +45,6 @@ INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t
     if (rider->blocks == 0)
         return false;
     keccak_load(&k, rider->state);
-    UNROLL_ROUNDS
     for (unsigned done = 0; done < 80; done += STEPS, constant += 2) {
         uint64_t effect[5];
 
@@ -61,11 +60,8 @@ INLINE bool chacha_rounds_with_rider(vec32 x[16], struct nh_rider *rider, size_t
     }
     keccak_rounds(&k, constant, end);
     keccak_store(rider->state, &k);
-    if (end == iota + 24) {
-        memcpy(rider->out, rider->state, NH_SHAKE128_RATE);
-        rider->out += NH_SHAKE128_RATE;
-        rider->blocks--;
-    }
+    if (end == iota + 24)
+        nh_rider_deliver(rider);
     return true;
 #endif
 }

@@ -20,7 +20,9 @@
 #include <libXKCP.a.headers/KeccakP-1600-SnP.h>
 
 #undef KECCAK_LANES
+#undef RIDER_ROUNDS
 #define KECCAK_LANES 1
+#define RIDER_ROUNDS 0
 
 /* The layout of its state is private, and differs between its builds. */
 static void permute(uint64_t state[25])
@@ -46,13 +48,24 @@ static const uint8_t rho[25] = {0,  1,  62, 28, 27, 36, 44, 6,  55, 20, 3,  10, 
                                 25, 39, 41, 45, 15, 21, 8,  18, 2,  61, 56, 14};
 /* The lane that moves to each place. Tables, since an unoptimised build would divide. */
 static const uint8_t pi[25] = {0, 6, 12, 18, 24, 3, 9, 10, 16, 22, 1, 7, 13, 19, 20, 4, 5, 11, 17, 23, 2, 8, 14, 15, 21};
-static const uint8_t mod5[9] = {0, 1, 2, 3, 4, 0, 1, 2, 3};
+static const uint8_t mod5[25] = {0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4};
 
 #define ROTATE64(x, n) ((x) << ((n)&63) | (x) >> (-(n)&63))
 
+/* The lane that each column's parity is lined up with, and the rotation that theta's effect on it
+ * defers. Any values give the same result, if column 0 defers none; an exhaustive search found that
+ * these leave the fewest rotations that need an instruction of their own: three a round. */
+static const uint8_t parity_base[5] = {20, 16, 22, 23, 24};
+static const uint8_t effect_turns[5] = {0, 34, 36, 26, 2};
+
+INLINE unsigned effect_deferred(unsigned column)
+{
+    return DEFER_ROTATIONS ? effect_turns[column] : 0;
+}
+
 INLINE unsigned deferred(unsigned i)
 {
-    return DEFER_ROTATIONS ? rho[pi[i]] : 0;
+    return DEFER_ROTATIONS ? rho[pi[i]] + effect_deferred(mod5[pi[i]]) : 0;
 }
 
 #define LANE uint64_t

@@ -1,49 +1,56 @@
 /* A round of Keccak-f[1600] on lanes of type LANE, as NAME(round), and in six parts as NAME(part).
  * Included once for each type. Between rounds, lane i still lacks a rotation by deferred(i). */
 
+/* What theta adds to column x, lacking a rotation by effect_deferred(x). */
+INLINE void NAME(theta)(LANE effect[5], const LANE *in)
+{
+    LANE parity[5];
+
+    UNROLL
+    for (unsigned x = 0; x < 5; x++) {
+        parity[x] = in[parity_base[x]];
+        UNROLL
+        for (unsigned i = x; i < 25; i += 5)
+            if (i != parity_base[x])
+                parity[x] ^= ROTATE64(in[i], deferred(i) - deferred(parity_base[x]));
+    }
+    UNROLL
+    for (unsigned x = 0; x < 5; x++) {
+        unsigned left = mod5[x + 4], right = mod5[x + 1], turn = deferred(parity_base[left]);
+        LANE sum = parity[left] ^ ROTATE64(parity[right], deferred(parity_base[right]) + 1 - turn);
+
+        effect[x] = ROTATE64(sum, turn - effect_deferred(x));
+    }
+}
+
 /* Chi for lane x of the row that starts at lane `first`. */
 INLINE LANE NAME(chi)(const LANE row[5], unsigned first, unsigned x)
 {
     const unsigned y = mod5[x + 1], z = mod5[x + 2];
     const unsigned dx = deferred(first + x), dy = deferred(first + y), dz = deferred(first + z);
 
-    /* GCC 12 merges only a short right rotation with a complement. De Morgan turns it around. */
+    /* GCC 12 merges a complement only with a short right rotation. De Morgan turns it around. */
     if (dy != dz && ((dy - dz) & 63) < 32)
         return row[x] ^ ~ROTATE64(row[y] | ~ROTATE64(row[z], dz - dy), dy - dx);
     return row[x] ^ ROTATE64(~ROTATE64(row[y], dy - dz) & row[z], dz - dx);
 }
 
-/* Part 0 is theta, as far as finding its effect on each column. Part y + 1 makes row y. */
+/* Part 0 finds theta's effect. Part y + 1 makes row y, so only five moved lanes are ever live. */
 INLINE void NAME(part)(LANE *out, const LANE *in, LANE effect[5], uint64_t constant, unsigned part)
 {
     const unsigned first = 5 * (part - 1);
     LANE row[5];
 
     if (part == 0) {
-        /* Each column's parity, turned like its lane in row 1. */
-        UNROLL
-        for (unsigned x = 0; x < 5; x++) {
-            row[x] = in[x + 5];
-            UNROLL
-            for (unsigned i = x; i < 25; i += 5)
-                if (i != x + 5)
-                    row[x] ^= ROTATE64(in[i], deferred(i) - deferred(x + 5));
-        }
-        UNROLL
-        for (unsigned x = 0; x < 5; x++) {
-            unsigned left = mod5[x + 4], right = mod5[x + 1], turn = deferred(left + 5);
-            LANE sum = row[left] ^ ROTATE64(row[right], deferred(right + 5) + 1 - turn);
-
-            effect[x] = ROTATE64(sum, turn);
-        }
+        NAME(theta)(effect, in);
         return;
     }
     UNROLL
     for (unsigned x = 0; x < 5; x++) {
-        unsigned from = pi[first + x];
-        LANE lane = ROTATE64(in[from], deferred(from)) ^ effect[from - 5 * x];
+        unsigned from = pi[first + x], column = from - 5 * x;
+        LANE lane = ROTATE64(in[from], deferred(from) - effect_deferred(column)) ^ effect[column];
 
-        row[x] = ROTATE64(lane, rho[from] - deferred(first + x));
+        row[x] = DEFER_ROTATIONS ? lane : ROTATE64(lane, rho[from]);
     }
     UNROLL
     for (unsigned x = 0; x < 5; x++)

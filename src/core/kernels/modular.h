@@ -73,7 +73,7 @@ INLINE vec reduce(vec x, struct modulus m)
 /* In: -q <= x < q. Out: x mod q, in [0, q). */
 INLINE vec lift(vec x, vec q)
 {
-    return checked_canonical(x + (vec_sign(x) & q), q);
+    return checked_canonical(x - vec_sign(x) * q, q);
 }
 
 /* x with the sign of a lane mask: negated where the mask is all ones. */

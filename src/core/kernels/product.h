@@ -5,6 +5,8 @@
 #include "core/kernels.h"
 #include "core/kernels/modular.h"
 
+enum { STRIP = 8 * LANES }; /* entries in one turn of a loop */
+
 struct montgomery {
     vec q, q_inverse;
     struct factor wrap;
@@ -21,16 +23,15 @@ INLINE vec load_unsigned(const uint16_t *p, struct montgomery m)
 {
     vec x = vec_load(p);
 
-    return x + (vec_sign(x) & m.wrap.value);
+    return x - vec_sign(x) * m.wrap.value;
 }
 
-/* In: a 32-bit value within 2^30, as its halves. Out: its residue, within q. Montgomery's step
- * divides by 2^16 and leaves at most 2^14 + q/2; the wrap multiplies that back. */
-INLINE vec reduce_wide(vec low, vec high, struct montgomery m)
+/* For a 32-bit value within 2^30 with this low half: the multiple of q that has the same one.
+ * Taking that away divides by 2^16 (Montgomery) and leaves at most 2^14 + q/2; multiplying by the
+ * wrap then gives the value's own residue. */
+INLINE vec matching_multiple(vec low, struct montgomery m)
 {
-    vec correction = vec_mul_high(low * m.q_inverse, m.q);
-
-    return multiply_by(minus(high, correction), m.wrap, m.q);
+    return low * m.q_inverse;
 }
 
 /* Two rows interleaved, for vec_dot2, or 32-bit sums in that order. */
@@ -56,7 +57,9 @@ INLINE vec reduce_pair(struct pair sum, struct montgomery m)
     UNROLL
     for (unsigned i = 0; i < 3; i++)
         sum = pair_of(sum.first, sum.second);
-    return reduce_wide(sum.first, sum.second, m);
+    vec quotient = minus(sum.second, vec_mul_high(matching_multiple(sum.first, m), m.q));
+
+    return multiply_by(quotient, m.wrap, m.q);
 }
 
 /* Schoolbook products mod X^size - g, one block in each lane. Term k is the sum of a[i] s[k - i],
@@ -108,12 +111,29 @@ static void multiply(const struct nh_ring *restrict ring, uint16_t *restrict out
         multiply_blocks(ring, out, a, s, ring->block_size, scratch);
         return;
     }
-    for (size_t at = 0; at < ring->n; at += 4 * LANES) {
+    for (const uint16_t *end = out + ring->n; out < end; out += STRIP, a += STRIP, s += STRIP) {
         UNROLL
-        for (size_t i = 0; i < 4 * LANES; i += LANES) {
-            vec x = load_unsigned(a + at + i, m), y = vec_load(s + at + i);
+        for (size_t i = 0; i < STRIP; i += LANES) {
+            vec x = load_unsigned(a + i, m), y = vec_load(s + i);
+            vec quotient = vec_mul_high_less(x, y, matching_multiple(x * y, m), m.q);
 
-            vec_store(out + at + i, reduce_wide(x * y, vec_mul_high(x, y), m));
+            vec_store(out + i, multiply_by(quotient, m.wrap, m.q));
+        }
+    }
+}
+
+INLINE void normalize_sum(const struct nh_ring *ring, uint16_t *x, const uint16_t *addend, bool add)
+{
+    const struct modulus m = modulus_of(ring);
+
+    for (size_t at = 0; at < ring->n; at += STRIP) {
+        UNROLL
+        for (size_t i = 0; i < STRIP; i += LANES) {
+            vec sum = reduce(vec_load(x + at + i), m);
+
+            if (add)
+                sum = reduce(plus(sum, checked_reduced(vec_load(addend + at + i), m.q)), m);
+            vec_store(x + at + i, lift(sum, m.q));
         }
     }
 }
@@ -121,18 +141,10 @@ static void multiply(const struct nh_ring *restrict ring, uint16_t *restrict out
 static void normalize(const struct nh_ring *restrict ring, uint16_t *restrict x,
                       const uint16_t *restrict addend)
 {
-    const struct modulus m = modulus_of(ring);
-
-    for (size_t at = 0; at < ring->n; at += 4 * LANES) {
-        UNROLL
-        for (size_t i = 0; i < 4 * LANES; i += LANES) {
-            vec sum = reduce(vec_load(x + at + i), m);
-
-            if (addend)
-                sum = reduce(plus(sum, checked_reduced(vec_load(addend + at + i), m.q)), m);
-            vec_store(x + at + i, lift(sum, m.q));
-        }
-    }
+    if (addend)
+        normalize_sum(ring, x, addend, true);
+    else
+        normalize_sum(ring, x, NULL, false);
 }
 
 #endif

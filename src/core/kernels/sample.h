@@ -74,14 +74,11 @@ INLINE void binomial_12(uint16_t *out, const uint8_t *bits, size_t count)
 
 INLINE void binomial_16(uint16_t *restrict out, const uint8_t *restrict bits, size_t count)
 {
-    for (const uint16_t *end = out + count; out < end; out += 4 * LANES, bits += 8 * VEC_BYTES) {
-        UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            vec first, second;
+    for (const uint16_t *end = out + count; out < end; out += LANES, bits += 2 * VEC_BYTES) {
+        vec first, second;
 
-            vec_load_unzipped(bits + 2 * i * VEC_BYTES, &first, &second);
-            vec_store(out + i * LANES, vec_sum_bytes((vec)((vec8)vec_count_bits(first) - (vec8)vec_count_bits(second))));
-        }
+        vec_load_unzipped(bits, &first, &second);
+        vec_store(out, vec_sum_bytes((vec)((vec8)vec_count_bits(first) - (vec8)vec_count_bits(second))));
     }
 }
 

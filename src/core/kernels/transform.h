@@ -72,6 +72,8 @@ INLINE void inverse_layers(struct group g, const struct factor *scale)
     }
 }
 
+enum { MOST_LAYERS = 4 }; /* in one pass of the tail */
+
 enum direction { FORWARD, INVERSE, NEITHER };
 
 /* Taking tiles and rows in reversed order, and transposing, reverses the bits of all positions. */
@@ -120,7 +122,7 @@ INLINE void tail_pass(const struct nh_ring *ring, uint16_t *x, unsigned depth, u
 {
     const uint16_t *twiddles = direction == FORWARD ? ring->forward.tail : ring->inverse.tail;
     const size_t stride = (size_t)LANES << depth;
-    vec rows[1 << MERGED_LAYERS];
+    vec rows[1 << MOST_LAYERS];
     struct group g = {rows, layers, depth, twiddles, modulus_of(ring)};
 
     for (const uint16_t *end = x + ring->n; x < end; x += stride << layers) {
@@ -143,30 +145,30 @@ INLINE void tail_pass(const struct nh_ring *ring, uint16_t *x, unsigned depth, u
 /* Unrolling makes one copy of the pass for each depth and number of layers. */
 INLINE void tail(const struct nh_ring *ring, uint16_t *x, enum direction direction)
 {
-    enum { MOST = 10 - LOG_LANES, PASSES = (MOST + MERGED_LAYERS - 1) / MERGED_LAYERS };
-    const unsigned total = ring->levels - LOG_LANES;
+    static const uint8_t depths[] = {TAIL_DEPTHS};
+    const unsigned passes = sizeof(depths) - 1, total = ring->levels - LOG_LANES;
 
     UNROLL
-    for (unsigned pass = 0; pass < PASSES; pass++) {
-        unsigned depth = MERGED_LAYERS * (direction == FORWARD ? pass : PASSES - 1 - pass);
+    for (unsigned i = 0; i < passes; i++) {
+        unsigned pass = direction == FORWARD ? i : passes - 1 - i;
 
         UNROLL
-        for (unsigned layers = 1; layers <= MERGED_LAYERS; layers++) {
-            unsigned end = depth + layers;
+        for (unsigned layers = 1; layers <= MOST_LAYERS; layers++) {
+            unsigned end = depths[pass] + layers, last = depths[pass + 1];
 
-            if (end <= MOST && (layers == MERGED_LAYERS ? end <= total : end == total))
-                tail_pass(ring, x, depth, layers, direction);
+            if (end <= last && (end == last ? end <= total : end == total))
+                tail_pass(ring, x, depths[pass], layers, direction);
         }
     }
 }
 
-static void forward(const struct nh_ring *ring, uint16_t *out, const uint16_t *in)
+static void forward(const struct nh_ring *restrict ring, uint16_t *out, const uint16_t *in)
 {
     head(ring, out, in, FORWARD);
     tail(ring, out, FORWARD);
 }
 
-static void inverse(const struct nh_ring *ring, uint16_t *out, uint16_t *in)
+static void inverse(const struct nh_ring *restrict ring, uint16_t *out, uint16_t *in)
 {
     tail(ring, in, INVERSE);
     head(ring, out, in, INVERSE);

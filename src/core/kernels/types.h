@@ -1,9 +1,12 @@
 /* The vector types. A backend's vec.h sets LOG_LANES, includes this, and then defines:
  *
- *   MERGED_LAYERS          how many layers of the transform fit in its registers
- *   RIDER_ROUNDS           of Keccak beside each batch of ChaCha20: 12 or 24
+ *   TAIL_DEPTHS            where the transform's tail splits into passes that fit the registers:
+ *                          from 0 to 10 - LOG_LANES, at most 4 apart
+ *   RIDER_ROUNDS           of Keccak beside each batch of ChaCha20: 0, 12 or 24
  *   KECCAK_LANES           1 for scalar registers, or VEC_BYTES / 8
  *   vec_mul_high(a, b)     a * b >> 16, signed; a and b are never both -2^15
+ *   vec_mul_high_less(a, b, c, d)
+ *                          (a * b - c * d) >> 16, where the products have the same low half
  *   vec_mul_round(a, b)    (a * b + 2^14) >> 15, signed; b >= 0
  *   vec_dot2(a, b)         32-bit sums of neighbouring signed products
  *   vec_zip(&a, &b, size)  interleaves elements of 2, 4 or 8 bytes within each group of 16 bytes,

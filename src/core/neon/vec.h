@@ -5,8 +5,8 @@
 #include <arm_neon.h>
 
 #define LOG_LANES 3
-#define MERGED_LAYERS 4
-#define RIDER_ROUNDS 24
+#define TAIL_DEPTHS 0, 3, 7
+#define RIDER_ROUNDS 0 /* Keccak is unrolled here, and two copies would crowd the cache */
 /* A Cortex-A53 issues two scalar operations a cycle, with free rotations, or one vector operation,
  * of which a rotation needs two. */
 #define KECCAK_LANES 1
@@ -17,6 +17,11 @@
 INLINE vec vec_mul_high(vec a, vec b)
 {
     return (vec)vshrq_n_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b), 1);
+}
+
+INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
+{
+    return (vec)vhsubq_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b), vqdmulhq_s16((int16x8_t)c, (int16x8_t)d));
 }
 
 INLINE vec vec_mul_round(vec a, vec b)

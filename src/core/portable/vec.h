@@ -4,7 +4,7 @@
 #define NHKEX_CORE_PORTABLE_VEC_H
 
 #define LOG_LANES 3
-#define MERGED_LAYERS 3
+#define TAIL_DEPTHS 0, 2, 4, 7
 #define RIDER_ROUNDS 24
 #define KECCAK_LANES 1
 
@@ -52,6 +52,11 @@ INLINE vec32 vec_dot2(vec a, vec b)
     return product_of_even_lanes(a, b) + product_of_odd_lanes(a, b);
 }
 #endif
+
+INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
+{
+    return vec_mul_high(a, b) - vec_mul_high(c, d);
+}
 
 INLINE vec vec_mul_round(vec a, vec b)
 {
