@@ -1,8 +1,9 @@
 /* What every backend owes. Each fills this table from the one source in kernels/, compiled over
  * its own vec.h, and all give the same bytes.
  *
- * A polynomial is n 16-bit words, signed unless said otherwise; ring.h gives their order. Counts are
- * multiples of 64 unless said otherwise. No output overlaps an input unless it says "in place". */
+ * A polynomial is n 16-bit words, signed unless said otherwise; ring.h gives their order. Counts
+ * are multiples of 64 unless said otherwise. No output overlaps an input unless it says "in place".
+ */
 #ifndef NHKEX_CORE_KERNELS_H
 #define NHKEX_CORE_KERNELS_H
 
@@ -14,7 +15,7 @@
 enum {
     NH_SHAKE128_RATE = 168,
     NH_SHAKE256_RATE = 136,
-    NH_SLACK = 64,          /* bytes that a kernel may touch past the end, where it says "slack" */
+    NH_SLACK = 64, /* bytes that a kernel may touch past the end, where it says "slack" */
     NH_PRODUCT_SCRATCH = 10240,
 };
 
@@ -47,8 +48,8 @@ struct nh_backend {
     /* The keystream from block 0, up to a multiple of 1024 bytes. If `bytes` is such a multiple, it
      * may also squeeze some of the rider's blocks. `reversed` is for 4096 bytes, and gives the
      * 32-bit words in bit-reversed order. */
-    void (*chacha)(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce,
- bool reversed,                   struct nh_rider *rider);
+    void (*chacha)(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce, bool reversed,
+                   struct nh_rider *rider);
 
     /* Copies the masked words that are below `limit`, of any count; it may stop once it has `want`.
      * Returns how many. Variable time. `out` needs room for all, and slack. */

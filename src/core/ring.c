@@ -85,7 +85,8 @@ static void build(struct nh_ring *ring, const struct nh_backend *kernels, const 
     for (unsigned e = 0; ring->block_size > 1 && e < 1U << s->levels; e++)
         put(ring, ring->roots, e, factor(ring, power[2 * e + 1]));
     for (unsigned i = 0; i < ring->block_size; i++)
-        ring->term_at[i] = (uint16_t)(nh_reverse(i, (unsigned)__builtin_ctz(ring->block_size)) << s->levels);
+        ring->term_at[i] =
+            (uint16_t)(nh_reverse(i, (unsigned)__builtin_ctz(ring->block_size)) << s->levels);
 }
 
 const struct nh_ring *nh_ring_for(const struct nh_backend *backend, const nhkex_scheme *s)

@@ -202,6 +202,7 @@ void nh_sample_dither(struct nh_work *work, const uint8_t key[32])
 {
     uint8_t *keystream = (uint8_t *)work->scratch;
 
-    work->backend->chacha(keystream, NH_KEY_BITS >> 3, key, 3ULL << 56, false, &(struct nh_rider){0});
+    work->backend->chacha(keystream, NH_KEY_BITS >> 3, key, 3ULL << 56, false,
+                          &(struct nh_rider){0});
     work->backend->unpack(work->bits, keystream, NH_KEY_BITS, 1);
 }

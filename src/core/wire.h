@@ -10,8 +10,8 @@ void nh_write_fields(struct nh_work *work, uint8_t *out, const uint16_t *fields,
 void nh_read_fields(struct nh_work *work, uint16_t *fields, const uint8_t *in, size_t count,
                     unsigned width);
 
-/* Polynomials are transformed, in the order of ring.h. Written ones are in [0, q); read ones can be as
- * large as their fields, and the readers of messages return whether all are below q. */
+/* Polynomials are transformed, in the order of ring.h. Written ones are in [0, q); read ones can be
+ * as large as their fields, and the readers of messages return whether all are below q. */
 void nh_write_secret(struct nh_work *work, uint8_t *secret);
 void nh_read_secret(struct nh_work *work, const uint8_t *secret);
 

@@ -8,7 +8,11 @@ typedef uint16_t nh_poly[NH_MAX_N];
 
 /* Only block products use more of the scratch than this. Packing stays within its lower part, and
  * the rest holds Parse's words, or the reply that a CCA scheme seals again. */
-enum { NH_SCRATCH_LOWER = 4 * NH_MAX_N, NH_PARSE_BYTES = 16 * NH_SHAKE128_RATE, NH_SCRATCH_USUAL = NH_SCRATCH_LOWER + NH_PARSE_BYTES };
+enum {
+    NH_SCRATCH_LOWER = 4 * NH_MAX_N,
+    NH_PARSE_BYTES = 16 * NH_SHAKE128_RATE,
+    NH_SCRATCH_USUAL = NH_SCRATCH_LOWER + NH_PARSE_BYTES
+};
 
 struct nh_work {
     const struct nh_backend *backend;

@@ -2,11 +2,7 @@
 #ifndef NHKEX_CORE_AVX512_VEC_H
 #define NHKEX_CORE_AVX512_VEC_H
 
-#ifdef NH_EMULATE_AVX512
-#include NH_EMULATE_AVX512
-#else
 #include <immintrin.h>
-#endif
 
 #define LOG_LANES 5
 #define TAIL_DEPTHS 0, 2, 5

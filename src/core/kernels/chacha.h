@@ -89,11 +89,12 @@ INLINE void chacha_store(uint8_t *out, size_t batch, const vec32 x[16], bool rev
     }
 }
 
-static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce,
-                   bool reversed, struct nh_rider *rider)
+static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce, bool reversed,
+                   struct nh_rider *rider)
 {
     static const uint32_t in_order[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    static const uint32_t mirrored[16] = {0, 32, 16, 48, 8, 40, 24, 56, 4, 36, 20, 52, 12, 44, 28, 60};
+    static const uint32_t mirrored[16] = {0, 32, 16, 48, 8,  40, 24, 56,
+                                          4, 36, 20, 52, 12, 44, 28, 60};
     const vec32 counters = (vec32)vec_load(reversed ? mirrored : in_order);
     uint32_t words[16] = {0x61707865, 0x3320646e, 0x79622d32, 0x6b206574};
     vec32 start[16];
@@ -112,10 +113,10 @@ static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t n
         for (unsigned i = 0; i < 16; i++)
             x[i] = start[i];
         if (!chacha_rounds_with_rider(x, rider, batch)) {
- UNROLL_ROUNDS
-           for (unsigned done = 0; done < 20; done += 2)
+            UNROLL_ROUNDS
+            for (unsigned done = 0; done < 20; done += 2)
                 chacha_steps(x, 0, 8);
-}
+        }
         UNROLL
         for (unsigned i = 0; i < 16; i++)
             x[i] += start[i];

@@ -47,16 +47,18 @@ static const uint64_t iota[24] = {
 static const uint8_t rho[25] = {0,  1,  62, 28, 27, 36, 44, 6,  55, 20, 3,  10, 43,
                                 25, 39, 41, 45, 15, 21, 8,  18, 2,  61, 56, 14};
 /* The lane that moves to each place. Tables, since an unoptimised build would divide. */
-static const uint8_t pi[25] = {0, 6, 12, 18, 24, 3, 9, 10, 16, 22, 1, 7, 13, 19, 20, 4, 5, 11, 17, 23, 2, 8, 14, 15, 21};
-static const uint8_t mod5[25] = {0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4};
+static const uint8_t pi[25] = {0,  6,  12, 18, 24, 3,  9,  10, 16, 22, 1,  7, 13,
+                               19, 20, 4,  5,  11, 17, 23, 2,  8,  14, 15, 21};
+static const uint8_t mod5[25] = {0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2,
+                                 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4};
 
 #define ROTATE64(x, n) ((x) << ((n)&63) | (x) >> (-(n)&63))
 
 /* The lane that each column's parity is lined up with, and the rotation that theta's effect on it
  * defers. Any values give the same result, if column 0 defers none; an exhaustive search found that
  * these leave the fewest rotations that need an instruction of their own: three a round. */
-static const uint8_t parity_base[5] = {20, 16, 22, 23, 24};
-static const uint8_t effect_turns[5] = {0, 34, 36, 26, 2};
+static const uint8_t parity_base[5] = {20, 21, 2, 18, 19};
+static const uint8_t effect_turns[5] = {0, 27, 29, 8, 44};
 
 INLINE unsigned effect_deferred(unsigned column)
 {

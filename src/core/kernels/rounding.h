@@ -59,7 +59,7 @@ static void help_rec(const struct nh_ring *ring, uint16_t *hints, const uint16_t
  * q = 8 (q >> 3) + 1, the centred value of Y = 8v - q r mod 8q is 8 (u - h) + m - 4, where
  * m = (4 - r) mod 8, u = (v + m (q >> 3)) mod q and h = (q - 1) / 2. */
 INLINE void rec_of(const struct nh_ring *restrict ring, uint16_t *restrict bits, const uint16_t *v,
-                const uint16_t *hints, unsigned d)
+                   const uint16_t *hints, unsigned d)
 {
     const vec q = vec_splat(ring->q);
     const size_t last = (d - 1) * NH_KEY_BITS;
@@ -82,7 +82,8 @@ INLINE void rec_of(const struct nh_ring *restrict ring, uint16_t *restrict bits,
     }
 }
 
-static void rec(const struct nh_ring *ring, uint16_t *bits, const uint16_t *v, const uint16_t *hints)
+static void rec(const struct nh_ring *ring, uint16_t *bits, const uint16_t *v,
+                const uint16_t *hints)
 {
     if (ring->n == 4 * NH_KEY_BITS)
         rec_of(ring, bits, v, hints, 4);

@@ -78,7 +78,8 @@ INLINE void binomial_16(uint16_t *restrict out, const uint8_t *restrict bits, si
         vec first, second;
 
         vec_load_unzipped(bits, &first, &second);
-        vec_store(out, vec_sum_bytes((vec)((vec8)vec_count_bits(first) - (vec8)vec_count_bits(second))));
+        vec_store(out,
+                  vec_sum_bytes((vec)((vec8)vec_count_bits(first) - (vec8)vec_count_bits(second))));
     }
 }
 

@@ -22,8 +22,8 @@ clear_registers(void)
 #define KERNELS                                                                                    \
     .log_lanes = LOG_LANES, .permute = permute, .permute_each = permute_each, .chacha = chacha,    \
     .keep_below = keep_below, .all_below = all_below, .binomial = binomial, .forward = forward,    \
-    .inverse = inverse, .multiply = multiply, .bit_reverse = bit_reverse,          \
-    .normalize = normalize, .pack = pack, .unpack = unpack, .help_rec = help_rec, .rec = rec,      \
-    .compress = compress, .decode = decode, .clear_registers = clear_registers
+    .inverse = inverse, .multiply = multiply, .bit_reverse = bit_reverse, .normalize = normalize,  \
+    .pack = pack, .unpack = unpack, .help_rec = help_rec, .rec = rec, .compress = compress,        \
+    .decode = decode, .clear_registers = clear_registers
 
 #endif

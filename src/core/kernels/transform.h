@@ -1,8 +1,8 @@
 /* The number-theoretic transform and its inverse, for every ring. ring.h has the order.
  *
  * See a polynomial as rows of LANES entries, and the rows as tiles: LANES rows that lie n / LANES
- * entries apart. The head does the first LOG_LANES levels on a tile, with one twiddle for all lanes,
- * and transposes it. The tail does the rest in place, with a twiddle for each lane. So every
+ * entries apart. The head does the first LOG_LANES levels on a tile, with one twiddle for all
+ * lanes, and transposes it. The tail does the rest in place, with a twiddle for each lane. So every
  * butterfly is between whole rows. */
 #ifndef NHKEX_CORE_KERNELS_TRANSFORM_H
 #define NHKEX_CORE_KERNELS_TRANSFORM_H

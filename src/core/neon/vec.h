@@ -21,7 +21,8 @@ INLINE vec vec_mul_high(vec a, vec b)
 
 INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
 {
-    return (vec)vhsubq_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b), vqdmulhq_s16((int16x8_t)c, (int16x8_t)d));
+    return (vec)vhsubq_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b),
+                           vqdmulhq_s16((int16x8_t)c, (int16x8_t)d));
 }
 
 INLINE vec vec_mul_round(vec a, vec b)
