@@ -182,10 +182,21 @@ def test_state_is_used_once_under_any_name(sh):
         sh.refused(f"finalize reply -s {name}", "has been used")
 
 
-@pytest.mark.parametrize("options", ["", "--raw --scheme newhope"])
-def test_failure_after_the_checks_spends_the_state(sh, options):
-    sh.begin(options)
-    bad = b"\xff" * 2048 if options else rewritten(sh.read("reply"), lambda b: flipped(b, -1))
+def test_output_that_appears_during_the_wait_leaves_the_state(sh):
+    sh.begin()
+    os.mkfifo(sh / "fifo")
+    with sh.start("finalize fifo -s st -k late") as process:
+        with open(sh / "fifo", "wb") as fifo:
+            sh.write("late", b"mine")
+            fifo.write(sh.read("reply"))
+        assert b"late: already exists" in process.stderr.read()
+    assert (process.returncode, sh.read("late")) == (1, b"mine")
+    sh.finish()
+
+
+def test_failure_after_the_checks_spends_the_state(sh):
+    sh.begin()
+    bad = rewritten(sh.read("reply"), lambda body: flipped(body, -1))
     result = sh.run("finalize -s st -k a.key", bad)
     assert (result.returncode, sorted(sh.files())) == (1, ["b.key", "offer", "reply"])
     assert b"state is spent" in result.stderr

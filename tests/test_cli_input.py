@@ -118,6 +118,7 @@ def test_bad_raw_messages(sh):
     sh.refused(f"accept -k key {raw}", "empty")
     sh.refused("accept offer -k key", "--raw")
     sh.refused("finalize offer -s st", "1824 bytes.* 2048")
+    sh.refused("finalize -s st", "not a reply of newhope", b"\xff" * 2048)
     sh.refused("inspect offer", "not an offer, a reply, a state or a key")
     sh.finish()
 

@@ -16,12 +16,29 @@ struct finalizing {
     struct nh_session session;
 };
 
+/* Whether a scheme refuses a reply does not depend on the secret, so a throwaway one tells. */
+static int check_raw_reply(const nhkex_scheme *scheme, const struct input *reply)
+{
+    static const uint8_t coins[NHKEX_MAX_COINS_BYTES];
+    uint8_t offer[NHKEX_MAX_OFFER_BYTES], secret[NHKEX_MAX_SECRET_BYTES], key[NHKEX_KEY_BYTES];
+
+    if (check_raw_message(scheme, ARMOR_REPLY, reply))
+        return STATUS_FAILED;
+    nhkex_offer_derand(scheme, offer, secret, coins);
+
+    int error = nhkex_finalize(scheme, key, secret, reply->data, reply->len);
+    if (error)
+        return fail("%s: not a reply of %s: %s; check that both sides use one --scheme",
+                    reply->name, nhkex_scheme_name(scheme), nhkex_strerror(error));
+    return STATUS_DONE;
+}
+
 static int check_reply(struct finalizing *run)
 {
     struct letter reply;
 
     if (run->state.raw)
-        return check_raw_message(run->state.header.scheme, ARMOR_REPLY, &run->reply);
+        return check_raw_reply(run->state.header.scheme, &run->reply);
     if (parse_letter(&reply, ARMOR_REPLY, &run->reply))
         return STATUS_FAILED;
 

@@ -73,7 +73,7 @@ bool claim_open(struct claim *claim, const char *path, struct error *error)
     return false;
 }
 
-/* Overwrites the blocks, where the file system works in location, and empties every hard link. */
+/* Overwrites the blocks, where the file system works in place, and empties every hard link. */
 static bool erase(const struct claim *claim)
 {
     static const char zeros[4096];

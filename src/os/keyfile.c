@@ -15,8 +15,11 @@ bool keyfile_is_private(const struct input *input, struct error *error)
 
     if (!S_ISREG(mode) || !(mode & (S_IROTH | S_IWOTH)))
         return true;
-    return error_set(error, "%s: the key is world-%s (mode %04o); run: chmod 600 %s", input->name,
-                     mode & S_IROTH ? "readable" : "writable", (unsigned)mode & 07777, input->name);
+    return error_set(error,
+                     "%s: the key is world-%s (mode %04o); run: chmod 600 %s (or 640, if a service "
+                     "reads it through its group)",
+                     input->name, mode & S_IROTH ? "readable" : "writable", (unsigned)mode & 07777,
+                     input->name);
 }
 
 bool keyfile_load(uint8_t key[KEY_BYTES], const char *path, struct error *error)

@@ -217,11 +217,22 @@ static int give_up(const struct output *output)
     return cause == EEXIST ? output_fail_exists(output) : output_fail(output);
 }
 
+/* The name may have been taken since outputs_check, while the run waited for its input. */
+static bool is_free(const struct output *output, bool force)
+{
+    struct stat entry;
+
+    if (output->stream || force || lstat(output->path, &entry) != 0)
+        return true;
+    errno = EEXIST;
+    return false;
+}
+
 int outputs_reserve(const struct outputs *outputs)
 {
     begin(outputs);
     for (struct output *const *each = outputs->list; *each; each++)
-        if (!open_output(*each) || !has_room(*each))
+        if (!is_free(*each, outputs->force) || !open_output(*each) || !has_room(*each))
             return give_up(*each);
     return STATUS_DONE;
 }
