@@ -82,8 +82,9 @@ def test_reset_after_a_half_close_frees_the_stream(rig):
     target = rig.target()
     tunnel = rig.forward(target.address, "--keepalive", "1")
     user, served = open_stream(rig, tunnel, target)
+    user.sendall(b"request")
     user.shutdown(socket.SHUT_WR)
-    assert read_all(served) == b""
+    assert read_all(served) == b"request"
     reset(user)
     tunnel.server.wait_log("its application reset the connection")
     tunnel.server.wait_stat("open_streams", 0)
@@ -240,7 +241,7 @@ def test_32_descriptors_and_100_connections(rig, make_tunnel, side):
     for _ in range(100):
         with contextlib.suppress(ConnectionResetError):
             users.append(rig.connect(tunnel.entry))
-    daemon.wait_log("limit of")
+    daemon.wait_log("limit of|too many handshakes")
     assert_idle(daemon)
     ping(old)
     for user in users:
@@ -322,3 +323,15 @@ def test_health_checks_stay_out_of_the_log_and_floods_are_summed_up(rig):
     shown = server.log.count("does not speak")
     assert shown < 40
     assert shown + sum(map(int, re.findall(r"(\d+) more lines", server.log))) == 100
+
+
+@pytest.mark.native
+def test_health_check_on_the_users_port_stays_out_of_both_logs(rig, make_tunnel):
+    target = rig.target()
+    tunnel = make_tunnel(target.address)
+    user, served = open_stream(rig, tunnel, target)
+    reset(user)
+    assert_reset(served)
+    for daemon in tunnel.server, tunnel.client:
+        daemon.wait_stat('streams_total{result="empty"}', 1)
+        assert len(daemon.log.splitlines()) == 1

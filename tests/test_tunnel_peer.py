@@ -158,6 +158,14 @@ def test_first_record_must_be_an_empty_one(rig, channel, first):
 
 
 @pytest.mark.native
+def test_long_first_record_is_refused_at_its_length(rig, channel):
+    server = rig.server(rig.address(), "--handshake-timeout", "1000")
+    link = channel.dial(rig.connect(server.address), key_bytes(rig.key), confirm=False)
+    link.sock.sendall(b"\xff\xff")
+    assert read_all(link.sock) == b""
+
+
+@pytest.mark.native
 def test_unconfirmed_link_gets_no_record_and_no_slot(rig, channel):
     target, key = rig.target(), key_bytes(rig.key)
     options = "--keepalive", "1", "--handshake-timeout", "4", "--max-connections", "1"

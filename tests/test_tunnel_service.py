@@ -220,6 +220,8 @@ def test_drain_ends_at_its_limit_or_at_a_second_signal(rig, limit):
 @native
 def test_drain_serves_connections_that_were_still_queued(rig):
     tunnel = rig.forward(rig.echo())
+    for _ in range(20):  # a busy port closes in two steps
+        assert exchange(rig.connect(tunnel.entry), b"data") == b"data"
     tunnel.client.freeze()
     users = [rig.connect(tunnel.entry) for _ in range(60)]
     tunnel.client.send(signal.SIGTERM)

@@ -80,19 +80,25 @@ static void evict_oldest(struct queue *queue)
     conn_close(oldest);
 }
 
+/* On a server, a link is bounded by the slot that it holds, or else by one of the queues. */
+static struct queue *queue_for(struct conn *conn)
+{
+    const bool has_slot = conn->has_slot || conn->user;
+
+    if (conn->phase == PHASE_PARKED)
+        return &conn->worker->parked;
+    if (conn->phase < PHASE_PARKED || (conn->phase == PHASE_LINGERING && !has_slot))
+        return config->role == ROLE_SERVER ? &conn->worker->unconfirmed : NULL;
+    return NULL;
+}
+
 void conn_enter(struct conn *conn, enum phase phase)
 {
-    struct worker *worker = conn->worker;
-    const bool unconfirmed = config->role == ROLE_SERVER && phase < PHASE_PARKED;
-    struct queue *queue = phase == PHASE_PARKED ? &worker->parked : NULL;
-
-    if (unconfirmed)
-        queue = &worker->unconfirmed;
     conn->phase = phase;
-    join_queue(conn, queue);
+    join_queue(conn, queue_for(conn));
     liveness_arm(conn);
-    if (queue && queue->count > capacity->waiting)
-        evict_oldest(queue);
+    if (conn->queue && conn->queue->count > capacity->waiting)
+        evict_oldest(conn->queue);
 }
 
 static void close_endpoint(struct endpoint **endpoint)
@@ -139,22 +145,15 @@ void conn_close(struct conn *conn)
     uv_close((uv_handle_t *)&conn->timer, on_closed);
 }
 
-/* Without a slot, a lingering link counts against the cap on unconfirmed ones. */
 void conn_linger(struct conn *conn)
 {
     const uint64_t soon = conn_now(conn) + DRAIN_LINGER_MS;
-    const bool capped =
-        config->role == ROLE_SERVER && !conn->has_slot && !conn->app && conn->phase != PHASE_OPEN;
 
     if (conn->worker->draining && conn->deadline > soon)
         conn->deadline = soon;
-    conn->phase = PHASE_LINGERING;
-    join_queue(conn, capped ? &conn->worker->unconfirmed : NULL);
     release(conn);
-    liveness_arm(conn);
+    conn_enter(conn, PHASE_LINGERING);
     relay_settle(conn);
-    if (conn->queue && conn->queue->count > capacity->waiting)
-        evict_oldest(conn->queue);
 }
 
 void conn_abort(struct conn *conn, enum nh_abort_reason reason)
@@ -197,7 +196,7 @@ void conn_app_lost(struct conn *conn, int error)
 {
     const char *who = conn->user ? "the user's connection" : "the target's connection";
 
-    conn_report(conn, STREAM_RESET, "%s failed: %s",
+    conn_report(conn, conn->user && !conn->has_sent ? STREAM_EMPTY : STREAM_RESET, "%s failed: %s",
                 config->role == ROLE_PIPE ? "standard input or output" : who, strerror(-error));
     conn_abort(conn, NH_ABORT_RESET);
 }

@@ -1,6 +1,6 @@
-/* One link, the application at this end of it, and their lifetime. greeting.c does the handshake,
- * relay.c moves the bytes, liveness.c keeps the time, and lobby.c and parking.c add the two sides
- * of a reverse tunnel.
+/* One link, the application at this end of it, and their lifetime. greeting*.c do the handshake,
+ * relay.c moves the bytes, records.c checks their order, liveness.c keeps the time, and lobby.c and
+ * parking.c add the two sides of a reverse tunnel.
  *
  * Any call may end the connection. Its memory lasts until the loop's turn is over, so a caller
  * only has to look at `phase` again. */
@@ -46,7 +46,10 @@ struct conn {
     struct nh_direction out;
     struct nh_reader in;
     struct chunk *held; /* what arrived before the target answered */
-    bool owes_confirmation, end_sent, end_received, app_ended, link_ended;
+    bool owes_confirmation;
+    bool has_sent, has_received; /* any stream byte */
+    bool end_sent, end_received;
+    bool app_ended, link_ended; /* our output to it is shut down */
 
     union site peer; /* on a server */
     const nhkex_scheme *scheme;

@@ -6,14 +6,20 @@
 #include "daemon/systemd.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <linux/filter.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_LISTENERS = 2 * MAX_SITES, PAUSE_MS = 100, LONGEST_BACKLOG = 65536 };
+enum {
+    MAX_LISTENERS = 2 * MAX_SITES,
+    LONGEST_BACKLOG = 65536,
+    PAUSE_MS = 100,
+    BUSY_PER_SECOND = 10,
+    ROUND_TRIP_MS = 10, /* to a balancer, at most */
+};
 
 static struct listener {
     int fd;
@@ -22,24 +28,23 @@ static struct listener {
     bool inherited, started;
     uv_poll_t poll;
     uv_timer_t pause;
+    uint64_t accepts, accepted_at[BUSY_PER_SECOND]; /* the latest ones, in a ring */
 } listeners[MAX_LISTENERS];
 static unsigned count;
 static listener_accepted *on_accepted;
 
 /* A socket file that nothing listens on is what a killed daemon leaves behind. */
-static bool remove_if_stale(const union site *site)
+static void remove_if_stale(const union site *site)
 {
     const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct stat status;
 
     if (probe < 0)
-        return false;
-
-    const bool stale = lstat(site->local.sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
-                       connect(probe, &site->any, site_size(site)) != 0 && errno == ECONNREFUSED;
-
+        return;
+    if (lstat(site->local.sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+        connect(probe, &site->any, site_size(site)) != 0 && errno == ECONNREFUSED)
+        unlink(site->local.sun_path);
     close(probe);
-    return stale && unlink(site->local.sun_path) == 0;
 }
 
 /* Returns the descriptor, or a negative errno value. */
@@ -127,6 +132,7 @@ static int accept_some(struct listener *listener, unsigned most)
             continue;
         if (fd < 0)
             return errno;
+        listener->accepted_at[listener->accepts++ % BUSY_PER_SECOND] = uv_now(listener->poll.loop);
         /* It may have been queued before this process could set the listener's options. */
         if (listener->inherited)
             socket_prepare(fd, family, listener->kind);
@@ -173,17 +179,31 @@ bool listeners_start(uv_loop_t *loop, listener_accepted *accepted, struct error 
     return true;
 }
 
-/* Closing resets whatever is queued. So first nothing more may join the queue: a dropped SYN is
- * sent again and refused, which a balancer retries elsewhere. */
+static bool is_busy(const struct listener *listener)
+{
+    const uint64_t oldest = listener->accepted_at[listener->accepts % BUSY_PER_SECOND];
+
+    return listener->accepts >= BUSY_PER_SECOND && uv_now(listener->poll.loop) - oldest < 1000;
+}
+
+/* Closing resets the connections that the kernel has answered but not yet handed over, and a
+ * balancer does not retry those. So a busy port first ignores new SYNs for one round trip. Their
+ * senders try again after a second and are refused, which a balancer does retry. */
 static void turn_away_newcomers(const struct listener *listener)
 {
-    struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-    const struct sock_fprog filter = {1, &drop};
+    struct sock_filter drop_syn[] = {
+        BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+    };
+    const struct sock_fprog filter = {sizeof drop_syn / sizeof *drop_syn, drop_syn};
 
     if (listener->site.any.sa_family == AF_UNIX)
         unlink(listener->site.local.sun_path);
-    else
-        setsockopt(listener->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+    else if (is_busy(listener) &&
+             setsockopt(listener->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0)
+        uv_sleep(ROUND_TRIP_MS);
 }
 
 void listeners_close(void)

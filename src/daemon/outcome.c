@@ -19,6 +19,7 @@ const char *outcome_name(enum outcome outcome)
         [HANDSHAKE_UNREACHABLE] = "unreachable",
         [HANDSHAKE_BROKEN] = "broken",
         [STREAM_OK] = "ok",
+        [STREAM_EMPTY] = "empty",
         [STREAM_BUSY] = "busy",
         [STREAM_UNREACHABLE] = "unreachable",
         [STREAM_RESET] = "reset",

@@ -16,6 +16,7 @@ enum outcome {
     HANDSHAKE_BROKEN,
 
     STREAM_OK,
+    STREAM_EMPTY, /* likewise a user */
     STREAM_BUSY,
     STREAM_UNREACHABLE,
     STREAM_RESET,   /* by this side's application */

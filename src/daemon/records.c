@@ -5,6 +5,8 @@
 #include "daemon/greeting.h"
 #include "daemon/parking.h"
 
+static const char not_empty[] = "the first record must be an empty one";
+
 bool records_ended(const struct conn *conn)
 {
     return conn->end_received && conn->end_sent && conn->link->writes == 0;
@@ -28,9 +30,10 @@ static bool aborted(const struct conn *conn, uint8_t reason)
         [NH_ABORT_SHUTDOWN] = "it is shutting down",
         [NH_ABORT_REVOKED] = "the key was revoked",
     };
+    const bool user_left = reason == NH_ABORT_RESET && !conn->user && config->role != ROLE_PIPE;
 
-    conn_report(conn, STREAM_ABORTED, "aborted by the peer: %s",
-                reasons[reason <= NH_ABORT_REVOKED ? reason : 0]);
+    conn_report(conn, user_left && !conn->has_received ? STREAM_EMPTY : STREAM_ABORTED,
+                "aborted by the peer: %s", reasons[reason <= NH_ABORT_REVOKED ? reason : 0]);
     return false;
 }
 
@@ -54,7 +57,7 @@ static bool take_record(struct conn *conn, struct chunk *chunk, struct nh_record
         return true;
     }
     if (conn->phase == PHASE_UNCONFIRMED)
-        return broken(conn, "the first record must be an empty one");
+        return broken(conn, not_empty);
     if (record.type == NH_ABORT)
         return aborted(conn, chunk->data[chunk->len]);
     if (record.type == NH_OPEN)
@@ -64,6 +67,7 @@ static bool take_record(struct conn *conn, struct chunk *chunk, struct nh_record
     if (conn->end_received)
         return broken(conn, "stream bytes or END after END");
     conn->end_received = record.type == NH_END;
+    conn->has_received |= record.len > 0;
     chunk->len += record.len;
     return true;
 }
@@ -88,5 +92,8 @@ bool records_take(struct conn *conn, struct chunk *chunk, const uint8_t *bytes, 
         if (!take_record(conn, chunk, record))
             return false;
     }
+    /* Otherwise a replayed handshake could hold the memory of a whole record. */
+    if (conn->phase == PHASE_UNCONFIRMED && conn->in.length > NH_MAX_RECORD_OVERHEAD)
+        return broken(conn, not_empty);
     return true;
 }

@@ -46,6 +46,7 @@ static void on_app_read(void *owner, uint8_t *bytes, ssize_t len)
         return;
     }
     stats_add(conn->worker->stats, BYTES_SENT, len);
+    conn->has_sent |= len > 0;
     conn->end_sent = len == 0;
     send_record(conn, conn->end_sent ? NH_END : NH_DATA, bytes, (size_t)len);
     relay_settle(conn);

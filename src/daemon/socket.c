@@ -40,8 +40,11 @@ void socket_prepare(int fd, int family, enum socket_kind kind)
     if (family == AF_UNIX)
         return;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (kind == SOCKET_APPLICATION)
-        set_reset_on_close(fd, true);
+    if (kind == SOCKET_LINK)
+        return;
+    set_reset_on_close(fd, true);
+    /* The link's own keepalives would hold the slot of a vanished application for ever. */
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
 static ssize_t receive(struct socket *sock, uint8_t *bytes)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static struct {
@@ -141,6 +142,8 @@ struct endpoint *standard_open(uv_loop_t *loop)
     for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++)
         if (fcntl(fd, F_GETPIPE_SZ) < (int)LARGE_READ_BYTES)
             fcntl(fd, F_SETPIPE_SZ, (int)LARGE_READ_BYTES);
+    /* A read, a write and a lookup may all block at once, whatever the environment asked for. */
+    setenv("UV_THREADPOOL_SIZE", "3", 1);
     standard.loop = loop;
     standard.endpoint.ops = &ops;
     return &standard.endpoint;

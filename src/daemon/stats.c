@@ -80,6 +80,20 @@ static bool fill(int fd)
     return fclose(out) == 0 && written;
 }
 
+bool stats_changed(void)
+{
+    static long long seen[COUNTERS + 2];
+    long long now[COUNTERS + 2] = {[COUNTERS] = slots_taken(), (long long)keyring_count()};
+
+    for (unsigned counter = 0; counter < COUNTERS; counter++)
+        now[counter] = total(counter);
+
+    const bool changed = memcmp(seen, now, sizeof now) != 0;
+
+    memcpy(seen, now, sizeof now);
+    return changed;
+}
+
 /* A slip on the command line must not destroy a key or a device. */
 static bool may_replace(const char *path)
 {

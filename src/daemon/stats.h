@@ -26,6 +26,9 @@ static inline void stats_add(struct stats *stats, unsigned counter, int64_t amou
     atomic_store_explicit(&stats->counters[counter], old + amount, memory_order_relaxed);
 }
 
+/* Since the last call. */
+bool stats_changed(void);
+
 /* Replaces the file in one step. */
 bool stats_write(const char *path, struct error *error);
 

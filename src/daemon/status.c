@@ -9,36 +9,45 @@
 #include "daemon/worker.h"
 
 #include <stdio.h>
-#include <string.h>
 
 enum { UPDATE_MS = 1000, PINGS_PER_WATCHDOG = 4, LINE_BYTES = 256 };
 
 static uv_timer_t update, watchdog;
-static char last_line[LINE_BYTES];
 
-/* A failure is logged once, until a write works again. */
-static void write_stats(void)
+/* An idle daemon leaves the disk alone, which may be a board's SD card. A failure is logged once,
+ * and tried again until it passes. */
+static void write_stats(bool changed)
 {
     static bool failing;
     struct error error;
-    const bool failed = config->stats_path && !stats_write(config->stats_path, &error);
+
+    if (!config->stats_path || !(changed || failing))
+        return;
+
+    const bool failed = !stats_write(config->stats_path, &error);
 
     if (failed && !failing)
         report("%s", error.text);
     failing = failed;
 }
 
-static void on_update(uv_timer_t *timer)
+static void notify_status(const char *state)
 {
     char line[LINE_BYTES];
 
+    stats_describe(line, sizeof line);
+    systemd_notify("%sSTATUS=%s", state, line);
+}
+
+static void on_update(uv_timer_t *timer)
+{
+    const bool changed = stats_changed();
+
     (void)timer;
     log_summarize(false);
-    write_stats();
-    stats_describe(line, sizeof line);
-    if (strcmp(line, last_line) != 0)
-        systemd_notify("STATUS=%s", line);
-    memcpy(last_line, line, sizeof line);
+    write_stats(changed);
+    if (changed)
+        notify_status("");
 }
 
 /* One stuck worker is enough to let the watchdog bite. */
@@ -92,12 +101,11 @@ void status_log_ready(void)
 
 void status_announce_ready(void)
 {
-    stats_describe(last_line, sizeof last_line);
-    systemd_notify("READY=1\nSTATUS=%s", last_line);
+    notify_status("READY=1\n");
 }
 
 void status_finish(void)
 {
     log_summarize(true);
-    write_stats();
+    write_stats(true);
 }
