@@ -6,4 +6,4 @@ demo: all
 	@$(DEMO)
 
 demo-arm: all arm64
-	@$(DEMO) --client-build $(BUILD)/arm64 --client-runner 'qemu-aarch64 -cpu cortex-a53'
+	@$(DEMO) --client-build $(ARM64) --client-runner '$(ARM64_QEMU)'
