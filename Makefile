@@ -2,6 +2,7 @@
 BUILD      ?= build
 CFLAGS     ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+VENV       ?= build/venv
 
 VERSION := $(shell sed -n 's/.*define NHKEX_VERSION "\(.*\)"/\1/p' src/core/nhkex.h)
 SONAME  := libnhkex.so.0

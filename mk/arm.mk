@@ -1,9 +1,10 @@
 # Cross-building for AArch64 on an x86 host, and running the result under qemu-user.
 ARM64       := $(BUILD)/arm64
+ARM64_CC    ?= aarch64-linux-gnu-gcc
 ARM64_QEMU  := qemu-aarch64 -cpu cortex-a53
 ARGTABLE_LIB := $(ARM64)/argtable/usr/lib/aarch64-linux-gnu/libargtable2.a
 
-arm64_make = $(MAKE) BUILD=$(ARM64) CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+arm64_make = $(MAKE) BUILD=$(ARM64) CC='$(ARM64_CC)' AR=aarch64-linux-gnu-ar \
     PKG_CONFIG='env PKG_CONFIG_LIBDIR=/usr/lib/aarch64-linux-gnu/pkgconfig pkg-config' \
     ARGTABLE_CFLAGS='-isystem $(ARM64)/argtable/usr/include' ARGTABLE_LIBS=$(ARGTABLE_LIB)
 

@@ -1,12 +1,12 @@
 # Unit tests (cmocka) and scenario tests (pytest), which also runs and counts the former.
 # TESTS selects: make test TESTS='-k armor'
-VENV   ?= build/venv
 PYTEST  = $(VENV)/bin/pytest -n 4
 TESTS  ?=
+JOBS    = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 .SECONDARY: $(call objects,tests/unit)
-.PHONY: test test-programs test-asan test-tsan
+.PHONY: test test-programs test-asan test-tsan test-avx512
 
 $(VENV)/ready: tests/requirements.txt
 	python3 -m venv $(VENV)
@@ -17,7 +17,11 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/daemon.a $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(CC) -pie $(ALL_LDFLAGS) $^ -lcmocka $(ARGTABLE_LIBS) $(UV_LIBS) $(CORE_LIBS) -lm -o $@
 
-test-programs: all $(UNIT_TESTS) $(if $(RUNNER),$(BUILD)/repeat)
+$(BUILD)/tests/driver: $(BUILD)/obj/tests/driver.o $(BUILD)/libnhkex.a
+	@mkdir -p $(@D)
+	$(CC) -pie $(ALL_LDFLAGS) $^ $(CORE_LIBS) -o $@
+
+test-programs: all $(UNIT_TESTS) $(BUILD)/tests/driver
 
 test: test-programs $(VENV)/ready
 	NHKEX_BUILD=$(BUILD) NHKEX_RUNNER='$(RUNNER)' NHKEX_SANITIZER=$(SANITIZER) $(PYTEST) $(TESTS)
@@ -30,3 +34,15 @@ test-asan:
 
 test-tsan:
 	+$(call sanitized,tsan,thread) TESTS="-m threads $(TESTS)"
+
+# The avx512 backend on a CPU that has only AVX2: its intrinsics become plain C, and every feature
+# counts as present.
+EMULATE_AVX512 := FLAGS_avx512='$(FLAGS_avx2) -Wno-psabi -isystem tests/emulated' \
+                  CPPFLAGS='-D__builtin_cpu_supports=sizeof'
+CORE_PROGRAMS  := driver test_bit_kernels test_ring_kernels test_exchange
+
+test-avx512: $(VENV)/ready
+	+$(MAKE) BUILD=$(BUILD)/avx512 $(EMULATE_AVX512) CFLAGS='-O2 -DNH_PLAIN_LOOPS' \
+	    $(addprefix $(BUILD)/avx512/tests/,$(CORE_PROGRAMS))
+	NHKEX_BUILD=$(BUILD)/avx512 $(PYTEST) tests/test_core.py tests/test_unit.py \
+	    -k 'test_core or kernels or test_exchange' $(TESTS)

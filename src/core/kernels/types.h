@@ -41,8 +41,9 @@ typedef uint32_t vec32 __attribute__((vector_size(VEC_BYTES)));
 typedef uint64_t vec64 __attribute__((vector_size(VEC_BYTES)));
 typedef uint16_t vec_anywhere __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
 
-/* Arrays of vectors become registers only once all their loops are unrolled. */
-#if defined(__OPTIMIZE__) && !defined(NH_CHECK_BOUNDS)
+/* Arrays of vectors become registers only once all their loops are unrolled. Instrumented
+ * builds do without, as they would take minutes to compile. */
+#if defined(__OPTIMIZE__) && !defined(NH_CHECK_BOUNDS) && !defined(NH_PLAIN_LOOPS)
 #define INLINE static inline __attribute__((always_inline))
 #ifdef __clang__
 #define UNROLL _Pragma("clang loop unroll(full)")

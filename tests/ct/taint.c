@@ -1,0 +1,131 @@
+/* Runs exchanges on secrets that are marked as undefined, so that valgrind or MemorySanitizer
+ * reports any branch or address that depends on one: taint BACKEND
+ * exchange|handshake|branch|address
+ *
+ * The last two plant such a leak on a finished key. That they are caught shows that the marks reach
+ * all the way through. */
+#include "channel/handshake.h"
+#include "core/ct.h"
+#include "core/exchange.h"
+#include "core/scheme.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef NH_MEMORY_SANITIZER
+#define classify(p, size) __msan_poison(p, size)
+#else
+#define classify(p, size) ((void)VALGRIND_MAKE_MEM_UNDEFINED(p, size))
+#endif
+
+static void make_secret(void *secret, size_t size)
+{
+    static uint8_t count;
+
+    memset(secret, ++count, size);
+    classify(secret, size);
+}
+
+static bool same_secrets(uint8_t *a, uint8_t *b, size_t size)
+{
+    nh_declassify(a, size);
+    nh_declassify(b, size);
+    return memcmp(a, b, size) == 0;
+}
+
+static bool exchange(const nhkex_scheme *s, bool forge, uint8_t key[NHKEX_KEY_BYTES])
+{
+    uint8_t offer[NHKEX_MAX_OFFER_BYTES], reply[NHKEX_MAX_REPLY_BYTES], keys[2][NHKEX_KEY_BYTES];
+    uint8_t secret[NHKEX_MAX_SECRET_BYTES], coins[NHKEX_MAX_COINS_BYTES];
+
+    make_secret(coins, sizeof(coins));
+    int error = nhkex_offer_derand(s, offer, secret, coins);
+    make_secret(coins, sizeof(coins));
+    error |= nhkex_accept_derand(s, reply, keys[0], offer, nhkex_offer_bytes(s), coins);
+    reply[0] ^= forge;
+    classify(secret, nhkex_secret_bytes(s));
+    error |= nhkex_finalize(s, keys[1], secret, reply, nhkex_reply_bytes(s));
+    memcpy(key, keys[1], NHKEX_KEY_BYTES);
+    return !error && same_secrets(keys[0], keys[1], NHKEX_KEY_BYTES) != forge;
+}
+
+#ifndef NH_MEMORY_SANITIZER
+/* Both of these end in a verdict that is public: that a tag is right, or that a point is not zero.
+ * sodium.supp allows their branch on it; the linker sends the handshake's calls here. */
+__typeof__(crypto_scalarmult) __real_crypto_scalarmult, __wrap_crypto_scalarmult;
+__typeof__(crypto_aead_chacha20poly1305_ietf_decrypt)
+    __real_crypto_aead_chacha20poly1305_ietf_decrypt,
+    __wrap_crypto_aead_chacha20poly1305_ietf_decrypt;
+
+int __wrap_crypto_scalarmult(uint8_t *out, const uint8_t *scalar, const uint8_t *point)
+{
+    int result = __real_crypto_scalarmult(out, scalar, point);
+
+    nh_declassify(&result, sizeof(result));
+    return result;
+}
+
+/* What the handshake decrypts is the scheme's messages and the payloads, which are no secrets. */
+int __wrap_crypto_aead_chacha20poly1305_ietf_decrypt(uint8_t *plain, unsigned long long *plain_size,
+                                                     uint8_t *unused, const uint8_t *sealed,
+                                                     unsigned long long size, const uint8_t *ad,
+                                                     unsigned long long ad_size,
+                                                     const uint8_t *nonce, const uint8_t *key)
+{
+    int result = __real_crypto_aead_chacha20poly1305_ietf_decrypt(plain, plain_size, unused, sealed,
+                                                                  size, ad, ad_size, nonce, key);
+
+    nh_declassify(&result, sizeof(result));
+    nh_declassify(plain, size - NH_NOISE_TAG_BYTES);
+    return result;
+}
+#endif
+
+static bool handshake(const nhkex_scheme *s)
+{
+    const struct nh_header header = {NH_USE_FORWARD, s, {0}};
+    uint8_t psk[NH_HASH_BYTES], payload[NH_TUNNEL_PAYLOAD_BYTES] = {1, 0, 25};
+    uint8_t first[NH_MAX_MESSAGE1_BYTES], second[NH_MAX_MESSAGE2_BYTES];
+    struct nh_ephemeral secrets;
+    struct nh_handshake start;
+    struct nh_initiator initiator;
+    struct nh_responder responder;
+    struct nh_opened_reply opened;
+    struct nh_session near, far;
+
+    make_secret(psk, sizeof(psk));
+    nh_handshake_start(&start, &header, psk);
+    make_secret(&secrets, sizeof(secrets));
+    nh_initiator_write(&initiator, &start, first, payload, &secrets);
+    nh_declassify(first, sizeof(first));
+    make_secret(&secrets, sizeof(secrets));
+    if (nh_responder_read(&responder, &start, first, payload) ||
+        nh_responder_write(&responder, second, payload, &far, &secrets))
+        return false;
+    nh_declassify(second, sizeof(second));
+    return !nh_initiator_open(&initiator, &opened, second) &&
+           !nh_initiator_finish(&initiator, &opened, payload, &near) &&
+           same_secrets(near.k1, far.k1, sizeof(near.k1));
+}
+
+int main(int argc, char **argv)
+{
+    static volatile uint8_t table[256];
+    uint8_t key[NHKEX_KEY_BYTES];
+    const nhkex_scheme *s;
+
+    if (argc != 3 || setenv("NHKEX_BACKEND", argv[1], 1) != 0 || sodium_init() < 0 ||
+        strcmp(nhkex_backend(), argv[1]) != 0)
+        return 2;
+    for (size_t i = 0; (s = nhkex_scheme_at(i)); i++) {
+        if (!exchange(s, false, key) || (s->family == NH_NIST_CCA && !exchange(s, true, key)) ||
+            (strcmp(argv[2], "handshake") == 0 && !handshake(s)))
+            return 1;
+        if (strcmp(argv[2], "branch") == 0 && key[0] & 1)
+            table[0] = 1;
+        if (strcmp(argv[2], "address") == 0)
+            table[key[0]] = 1;
+    }
+    return 0;
+}

@@ -1,0 +1,39 @@
+/* Stands in for the compiler's header, so that the avx512 backend runs on any AVX2 machine.
+ * SIMDe supplies the intrinsics, but for two that its release 0.7.4 lacks. */
+#ifndef NHKEX_TESTS_EMULATED_IMMINTRIN_H
+#define NHKEX_TESTS_EMULATED_IMMINTRIN_H
+
+#include_next <immintrin.h>
+
+#ifndef SIMDE_ENABLE_NATIVE_ALIASES
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#define SIMDE_NO_INLINE
+#include <simde/x86/avx512.h>
+
+#undef _mm512_cmplt_epu16_mask
+#define _mm512_cmplt_epu16_mask emulated_less
+#define _mm512_mask_compress_epi16 emulated_compress
+
+typedef unsigned short emulated_words __attribute__((vector_size(64)));
+
+static inline __mmask32 emulated_less(__m512i a, __m512i b)
+{
+    __mmask32 mask = 0;
+
+    for (int i = 0; i < 32; i++)
+        mask |= (__mmask32)(((emulated_words)a)[i] < ((emulated_words)b)[i]) << i;
+    return mask;
+}
+
+static inline __m512i emulated_compress(__m512i rest, __mmask32 mask, __m512i x)
+{
+    emulated_words result = (emulated_words)rest;
+
+    for (int i = 0, kept = 0; i < 32; i++)
+        if (mask >> i & 1)
+            result[kept++] = ((emulated_words)x)[i];
+    return (__m512i)result;
+}
+
+#endif
+#endif

@@ -1,0 +1,103 @@
+"""Known answers for every scheme on every backend, and the reference model as a peer."""
+
+import hashlib
+import random
+import subprocess
+
+import pytest
+
+from support import ROOT, program, reference, shared_file
+
+LINES = (ROOT / "tests/digests.txt").read_text().splitlines()
+DIGESTS = dict(line.split() for line in LINES if not line.startswith("#"))
+every_scheme = pytest.mark.parametrize("scheme", DIGESTS)
+
+
+class Library:
+    def __init__(self, process):
+        self.process = process
+        self.backends = process.stdout.readline().split()[1:]
+        assert "portable" in self.backends
+
+    def __call__(self, scheme, step, *arguments):
+        """What the step returns on all backends alike."""
+        answers = set()
+        for backend in self.backends:
+            words = [backend, scheme, step, *(argument.hex() for argument in arguments)]
+            print(*words, file=self.process.stdin, flush=True)
+            answers.add(self.process.stdout.readline())
+        (answer,) = answers
+        assert answer, "the driver died"
+        return tuple(map(bytes.fromhex, answer.split()))
+
+
+@pytest.fixture(scope="module")
+def library():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(program("tests/driver"), text=True, **pipes) as process:
+        yield Library(process)
+    assert process.returncode == 0
+
+
+@pytest.mark.plain
+@every_scheme
+def test_ten_thousand_rounds(library, scheme):
+    assert library(scheme, "digest", (10000).to_bytes(2, "big"))[0].hex() == DIGESTS[scheme]
+
+
+@every_scheme
+def test_reference_cases(library, scheme):
+    _, *cases = reference("model").read_records(shared_file(f"vectors/{scheme}.txt"))
+    assert cases
+    for case in cases:
+        offer, secret = library(scheme, "offer", case["offer_coins"])
+        assert offer == case["offer"]
+        assert library(scheme, "accept", offer, case["accept_coins"]) == (
+            case["reply"],
+            case["key"],
+        )
+        assert library(scheme, "finalize", secret, case["reply"]) == (case["key"],)
+        assert library(scheme, "finalize", secret, case["other_reply"]) == (case["other_key"],)
+
+
+def extremes(count, q, generator):
+    """Polynomials that a peer could send to push the lazy sums to their limits."""
+    yield from ([value] * count for value in (0, 1, q // 2, q - 1))
+    for bit in range(count.bit_length() - 1):
+        yield [(q - 1) * (i >> bit & 1) for i in range(count)]
+    yield [generator.choice((0, q // 2, q // 2 + 1, q - 1)) for _ in range(count)]
+
+
+@every_scheme
+def test_extreme_messages_match_the_model(library, scheme):
+    model, generator = reference("model"), random.Random(1)
+    peer = model.SCHEMES[scheme]
+    n, q = (peer.core.n, model.Q) if hasattr(peer, "core") else (peer.n, peer.q)
+    width = 16 if getattr(peer, "wide", False) else q.bit_length()
+    offer_coins, accept_coins = map(generator.randbytes, peer.coin_sizes)
+    offer, secret = library(scheme, "offer", offer_coins)
+    assert (offer, secret) == peer.offer(offer_coins)
+    reply, _ = peer.accept(offer, accept_coins)
+    for values in extremes(n, q, generator):
+        start = model.pack(width, model.np.array(values))
+        odd_offer = start + offer[len(start) :]
+        odd_reply = start + generator.randbytes(len(reply) - len(start))
+        expected = peer.accept(odd_offer, accept_coins)
+        assert library(scheme, "accept", odd_offer, accept_coins) == expected
+        assert library(scheme, "finalize", secret, odd_reply) == (peer.finish(secret, odd_reply),)
+
+
+# Seeds for which the first output of SHAKE is not enough, and the model's answer to each.
+@pytest.mark.parametrize(
+    "scheme, polynomial_bytes, seed, digest",
+    [
+        ("newhope-tor", 1792, 76591, "0a55ca6c30c2595e"),
+        ("newhope512-cpa", 896, 874363, "26b1c3516388a849"),
+        ("newhope1024-cca", 1792, 874363, "dd14dc37870ffc54"),
+        ("compact1024-7681", 1664, 874363, "8e331caee0ad697d"),
+    ],
+)
+def test_parse_that_needs_more_output(library, scheme, polynomial_bytes, seed, digest):
+    offer = bytes(polynomial_bytes) + seed.to_bytes(32, "little")
+    reply, key = library(scheme, "accept", offer, bytes(32))
+    assert hashlib.sha256(reply + key).hexdigest()[:16] == digest

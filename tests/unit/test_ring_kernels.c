@@ -1,0 +1,257 @@
+/* Each backend's arithmetic against its definition, on random and extreme inputs. The portable
+ * backend is one of them, so they all equal it too. */
+#include "core/work.h"
+
+#include "each.h"
+
+#include <stdlib.h>
+
+enum { PATTERNS = 16, BITS = NH_KEY_BITS };
+
+static int mod(long x, long q)
+{
+    return (int)((x % q + q) % q);
+}
+
+/* Pattern 0 is uniform, 1 is random ends, 2 and 3 are constant, and the rest are square waves. */
+static void fill(uint16_t *x, unsigned n, int low, int high, unsigned pattern)
+{
+    for (unsigned i = 0; i < n; i++) {
+        unsigned top = pattern == 1 ? next_random() : pattern < 4 ? pattern : i >> (pattern - 4);
+        int uniform = low + (int)(next_random() % (unsigned)(high - low + 1));
+
+        x[i] = (uint16_t)(pattern == 0 ? uniform : top & 1 ? high : low);
+    }
+}
+
+static long root(const nhkex_scheme *s, unsigned block)
+{
+    long result = s->zeta;
+
+    for (unsigned i = 0; i < block; i++)
+        result = result * s->zeta * s->zeta % s->q;
+    return result;
+}
+
+static unsigned reversed(unsigned x, unsigned count)
+{
+    unsigned result = 0;
+
+    for (; count > 1; count >>= 1, x >>= 1)
+        result = result << 1 | (x & 1);
+    return result;
+}
+
+static unsigned place(const nhkex_scheme *s, unsigned block, unsigned term)
+{
+    return block + (reversed(term, s->n >> s->levels) << s->levels);
+}
+
+/* Whether `transformed` has the remainders of f, in a sample of the blocks. */
+static void check_remainders(const nhkex_scheme *s, const uint16_t *f, const uint16_t *transformed)
+{
+    const unsigned size = s->n >> s->levels;
+
+    for (unsigned block = next_random() % 13; block < 1U << s->levels; block += 13) {
+        long g = root(s, block);
+
+        for (unsigned term = 0; term < size; term++) {
+            long sum = 0;
+
+            for (unsigned i = s->n; i > 0; i -= size)
+                sum = (sum * g + (int16_t)f[i - size + term]) % s->q;
+            assert_int_equal(mod((int16_t)transformed[place(s, block, term)] - sum, s->q), 0);
+        }
+    }
+}
+
+static void transforms(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    const struct nh_ring *ring = nh_ring_for(backend, s);
+    const int q = (int)s->q;
+    nh_poly in, copy, out;
+
+    for (unsigned pattern = 0; pattern < PATTERNS; pattern++) {
+        fill(in, s->n, -24, 24, pattern);
+        ring->kernels->forward(ring, out, in);
+        check_remainders(s, in, out);
+
+        fill(in, s->n, 1 - q, q - 1, pattern);
+        memcpy(copy, in, sizeof(copy));
+        ring->kernels->inverse(ring, out, copy);
+        check_remainders(s, out, in);
+        for (unsigned i = 0; i < s->n; i++)
+            assert_true(abs((int16_t)out[i]) < q);
+    }
+    fill(in, s->n, 0, UINT16_MAX, 0);
+    ring->kernels->bit_reverse(ring, out, in);
+    for (unsigned i = 0; i < s->n; i++)
+        assert_int_equal(out[i], in[reversed(i, s->n)]);
+}
+
+/* The bounds that the transforms rest on, for every input and the worst of all twiddles. */
+static void reduction_bounds(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    const struct nh_ring *ring = nh_ring_for(backend, s);
+    const int q = (int)s->q;
+    int bound = 24, reduced = 0;
+
+    for (int x = INT16_MIN; x <= INT16_MAX; x++) {
+        int size = abs(x - ((x * ring->one.ratio + (1 << 14)) >> 15) * q);
+
+        reduced = size > reduced ? size : reduced;
+    }
+    assert_true(reduced < q && reduced <= 9560);
+    for (unsigned level = 0; level < s->levels; level++) {
+        bound = (level >= 4 && level % 2 == 0 ? reduced : bound) + (q + 1) / 2 + bound * q / 65536;
+        assert_true(bound <= INT16_MAX);
+    }
+}
+
+static void products(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    static struct nh_work work;
+    const struct nh_ring *ring = nh_ring_for(backend, s);
+    const unsigned size = ring->block_size;
+    nh_poly a, b, out;
+
+    for (unsigned pattern = 0; pattern < 8; pattern++) {
+        /* Both the ends of the unsigned range, and where it wraps as a signed one. */
+        fill(a, s->n, pattern < 4 ? 0 : INT16_MAX, pattern < 4 ? UINT16_MAX : 1 << 15, pattern % 4);
+        fill(b, s->n, INT16_MIN, INT16_MAX, pattern * 3 % 4);
+        ring->kernels->multiply(ring, out, a, b, work.scratch);
+        for (unsigned block = 0, g = s->zeta; block < 1U << s->levels; block++) {
+            for (unsigned k = 0; k < size; k++) {
+                long sum = 0;
+
+                for (unsigned i = 0; i < size; i++)
+                    sum += (long)a[place(s, block, i)] *
+                           (int16_t)b[place(s, block, (k + size - i) % size)] * (i > k ? g : 1);
+                assert_true(abs((int16_t)out[place(s, block, k)]) < (int)s->q);
+                assert_int_equal(mod((int16_t)out[place(s, block, k)] - sum, s->q), 0);
+            }
+            g = (unsigned)((long)g * s->zeta * s->zeta % s->q);
+        }
+    }
+}
+
+static void sums(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    const int q = (int)s->q;
+    nh_poly x, addend;
+
+    for (unsigned first = 0; first <= UINT16_MAX; first += s->n) {
+        bool add = next_random() & 3;
+
+        fill(addend, s->n, 1 - q, q - 1, next_random() & 1);
+        for (unsigned i = 0; i < s->n; i++)
+            x[i] = (uint16_t)(first + i);
+        backend->normalize(nh_ring_for(backend, s), x, add ? addend : NULL);
+        for (unsigned i = 0; i < s->n; i++)
+            assert_int_equal(x[i], mod((int16_t)(first + i) + add * (int16_t)addend[i], q));
+    }
+}
+
+static int defined_rec(const uint16_t *v, const uint16_t *r, int d, int q)
+{
+    int distance = 0, last = r[(d - 1) * BITS];
+
+    for (int j = 0; j < d; j++) {
+        int y = mod(8 * v[j * BITS] - q * (j < d - 1 ? 2 * r[j * BITS] + last : last), 8L * q);
+
+        distance += y < 4 * q ? y : 8 * q - y;
+    }
+    return distance - 2 * d * q;
+}
+
+static void check_hints(const uint16_t *v, int dither, const uint16_t *hints, int d, int q)
+{
+    int x[4], z[4] = {0}, distance = 0;
+
+    for (int j = 0; j < d; j++) {
+        x[j] = 8 * v[j * BITS] + 4 * dither;
+        distance += abs(x[j] - (x[j] + q) / (2 * q) * 2 * q);
+    }
+    int far = 2 * distance >= d * q;
+    for (int j = 0; j < d; j++)
+        z[j] = (x[j] + (far ? 0 : q)) / (2 * q);
+    for (int j = 0; j < d; j++)
+        assert_int_equal(hints[j * BITS], mod(j < d - 1 ? z[j] - z[d - 1] : far + 2 * z[j], 4));
+}
+
+/* Values near the multiples of q / 16 put the sums on and beside their thresholds. */
+static void fill_near_thresholds(uint16_t *v, const nhkex_scheme *s, unsigned round)
+{
+    for (unsigned i = 0; i < s->n; i++) {
+        unsigned near = next_random() % 16 * s->q / 16 + next_random() % 5 + s->q - 2;
+
+        v[i] = (uint16_t)((round & 1 ? near : round / 2 * s->n + i) % s->q);
+    }
+}
+
+static void reconciliation(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    const struct nh_ring *ring = nh_ring_for(backend, s);
+    const int d = (int)s->n / BITS, q = (int)s->q;
+    unsigned ties = 0;
+    nh_poly v, hints, dither, bits;
+
+    if (s->family != NH_RECONCILED)
+        return;
+    for (unsigned round = 0; round < 64; round++) {
+        fill_near_thresholds(v, s, round);
+        fill(dither, BITS, 0, 1, 0);
+        memcpy(bits, dither, sizeof(*bits) * BITS);
+        backend->help_rec(ring, hints, v, bits);
+        for (unsigned i = 0; i < BITS; i++) {
+            check_hints(v + i, dither[i], hints + i, d, q);
+            assert_int_equal(bits[i], defined_rec(v + i, hints + i, d, q) < 0);
+        }
+        fill(hints, s->n, 0, 3, 0);
+        backend->rec(ring, bits, v, hints);
+        for (unsigned i = 0; i < BITS; i++) {
+            assert_int_equal(bits[i], defined_rec(v + i, hints + i, d, q) < 0);
+            ties += defined_rec(v + i, hints + i, d, q) == 0;
+        }
+    }
+    assert_true(ties > 0);
+}
+
+static void compression(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    const struct nh_ring *ring = nh_ring_for(backend, s);
+    const int q = (int)s->q, h = q / 2, t = 1 << s->log_t, threshold = (int)s->n * h / 512;
+    unsigned ties = 0;
+    nh_poly v, levels, bits;
+
+    for (unsigned round = 0; round < 64; round++) {
+        bool negate = round & 2;
+
+        fill_near_thresholds(v, s, round);
+        fill(bits, BITS, 0, 1, 0);
+        backend->compress(ring, levels, v, bits, s->log_t);
+        for (unsigned i = 0; i < s->n; i++)
+            assert_int_equal(levels[i], ((v[i] + h * bits[i % BITS]) % q * t + h) / q % t);
+
+        fill(levels, s->n, 0, t - 1, 0);
+        backend->decode(ring, bits, v, levels, s->log_t, (unsigned)threshold, negate);
+        for (unsigned i = 0; i < BITS; i++) {
+            int distance = 0;
+
+            for (unsigned j = i; j < s->n; j += BITS)
+                distance +=
+                    abs(mod((v[j] - (levels[j] * q + t / 2) / t) * (1 - 2L * negate), q) - h);
+            assert_int_equal(bits[i], distance < threshold);
+            ties += distance == threshold;
+        }
+    }
+    assert_true(ties > 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {EACH(transforms), EACH(reduction_bounds), EACH(products),
+                                       EACH(sums),       EACH(reconciliation),   EACH(compression)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
