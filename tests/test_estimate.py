@@ -79,6 +79,7 @@ COMPACT = [
 
 
 @pytest.mark.parametrize(("n", "q", "bound", "tail", "classical", "quantum"), COMPACT)
+@pytest.mark.native
 def test_compact_set(n, q, bound, tail, classical, quantum):
     named = estimate(f"--scheme compact{n}-{q}")
     assert (named["failure_log2"], named["tail_log2"]) == approx((bound, tail), abs=0.05)
@@ -282,6 +283,7 @@ def test_simulation_of_a_weak_set():
         "--n 32 --q 4294967295 --sigma 0.1",
     ],
 )
+@pytest.mark.native
 def test_extreme_parameters_give_finite_figures(line):
     result = estimate(line)
     assert result["classical_bits"] >= result["quantum_bits"] >= result["plausible_bits"] > 0
@@ -305,6 +307,7 @@ def test_failure_can_be_impossible():
         (1024, 3329, (2, 2, 4)),
     ],
 )
+@pytest.mark.native
 def test_search_finds_the_compact_sets(n, q, chosen):
     rows = estimate(f"--search --n {n} --q {q}")["rows"]
     assert chosen in [(row["ks"], row["ke"], row["t"]) for row in rows]
@@ -323,6 +326,7 @@ def test_search_misses_nothing_better():
         assert max(row["quantum_bits"] for row in rows if row["t"] <= t) == best
 
 
+@pytest.mark.native
 def test_search_without_a_result():
     assert estimate("--search --n 512 --q 257")["rows"] == []
     assert "No noise" in text("--search --n 512 --q 257")
@@ -350,6 +354,7 @@ def test_search_without_a_result():
         ("--scheme newhope --failure-bits 100", "needs --search"),
     ],
 )
+@pytest.mark.native
 def test_wrong_usage(line, words):
     result = run(line)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
