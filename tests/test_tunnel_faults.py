@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import resource
+import select
 import socket
 import time
 
@@ -218,7 +219,11 @@ def test_strangers_in_the_handshake_slots_lock_nobody_out(rig, workers):
                 stranger.send(bytes([byte]))
         ping(rig.connect(entry))
         ping(old)
-    assert_no_answer(strangers[0])
+    oldest = select.poll()
+    oldest.register(strangers[0], select.POLLIN)
+    while not oldest.poll(20):
+        assert len(strangers) < 700, "the oldest stranger must go"
+        strangers.append(rig.connect(server.address))
     assert "too many handshakes" in server.log and len(server.log.splitlines()) < 20
 
 

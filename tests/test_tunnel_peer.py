@@ -108,6 +108,18 @@ def test_misdeed_resets_the_application(open_stream, name):
 
 
 @pytest.mark.native
+def test_bytes_that_come_with_the_confirmation_and_a_failure_are_written_first(rig, channel):
+    target = rig.target()
+    server = rig.server(target.address)
+    link = channel.dial(rig.connect(server.address), key_bytes(rig.key), confirm=False)
+    records = (DATA, b""), (DATA, b"before"), (END, b""), (ABORT, b"\2")
+    link.sock.sendall(b"".join(link.seal(*record) for record in records))
+    served = target.accept()
+    assert read_exactly(served, 6) == b"before"
+    assert_reset(served)
+
+
+@pytest.mark.native
 def test_link_that_ends_after_only_the_peers_end_is_a_failure(open_stream):
     daemon, link, app = open_stream()
     link.send(END)

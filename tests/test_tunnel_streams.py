@@ -1,7 +1,6 @@
 """Streams that go well."""
 
 import contextlib
-import hashlib
 import json
 import os
 import random
@@ -177,21 +176,18 @@ def test_stalled_streams_share_a_fixed_budget(rig):
 @pytest.mark.plain
 def test_a_gibibyte_each_way(rig):
     user = rig.connect(rig.forward(rig.echo()).entry)
-    block, sent, received = bytearray(os.urandom(MIB)), hashlib.sha256(), hashlib.sha256()
+    pattern = os.urandom(MIB + 1024)
 
     def send():
-        for number in range(1024):
-            block[:2] = number.to_bytes(2)
-            sent.update(block)
-            user.sendall(block)
+        for shift in range(1024):
+            user.sendall(memoryview(pattern)[shift : shift + MIB])
         user.shutdown(socket.SHUT_WR)
 
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool, user.makefile("rb") as answer:
         sending = pool.submit(send)
-        while data := user.recv(MIB):
-            received.update(data)
+        assert all(answer.read(MIB) == pattern[n : n + MIB] for n in range(1024))
+        assert answer.read() == b""
         sending.result()
-    assert received.digest() == sent.digest()
 
 
 @pytest.mark.plain

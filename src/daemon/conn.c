@@ -47,26 +47,28 @@ uint64_t conn_now(const struct conn *conn)
     return uv_now(&conn->worker->loop);
 }
 
+static void count_in_queue(struct worker *worker, struct queue *queue, int change)
+{
+    queue->count += change;
+    if (queue == &worker->parked) {
+        stats_add(worker->stats, LINKS_PARKED, change);
+        lobby_publish(worker);
+    }
+}
+
 static void join_queue(struct conn *conn, struct queue *queue)
 {
-    struct worker *worker = conn->worker;
-    struct queue *old = conn->queue;
-
-    if (queue == old)
+    if (queue == conn->queue)
         return;
-    if (old) {
+    if (conn->queue) {
         list_remove(&conn->queue_node);
-        old->count--;
+        count_in_queue(conn->worker, conn->queue, -1);
     }
     if (queue) {
         list_insert_before(&queue->list, &conn->queue_node);
-        queue->count++;
+        count_in_queue(conn->worker, queue, 1);
     }
     conn->queue = queue;
-    if (queue == &worker->parked || old == &worker->parked) {
-        stats_add(worker->stats, LINKS_PARKED, old == &worker->parked ? -1 : 1);
-        lobby_publish(worker);
-    }
 }
 
 static void evict_oldest(struct queue *queue)

@@ -46,6 +46,7 @@ struct conn {
     struct nh_direction out;
     struct nh_reader in;
     struct chunk *held; /* what arrived before the target answered */
+    bool fails_after_held;
     bool owes_confirmation;
     bool has_sent, has_received; /* any stream byte */
     bool end_sent, end_received;

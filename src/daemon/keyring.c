@@ -59,8 +59,11 @@ static void entry_free(struct entry *entry)
 static bool table_init(struct table *table, size_t size, struct error *error)
 {
     table->buckets = calloc(size, sizeof(struct entry *));
-    table->size = table->buckets ? size : 0;
-    return table->buckets || error_set(error, "out of memory");
+    if (table->buckets)
+        table->size = size;
+    else
+        error_set(error, "out of memory");
+    return table->buckets != NULL;
 }
 
 static void table_free(struct table *table)

@@ -93,7 +93,9 @@ static void receive_records(struct conn *conn, const uint8_t *bytes, size_t len)
     const bool failed = !records_take(conn, chunk, bytes, len);
     const int error = deliver(conn, chunk);
 
-    if (failed)
+    if (failed && conn->held)
+        conn->fails_after_held = true;
+    else if (failed)
         conn_close(conn);
     else if (error)
         conn_app_lost(conn, error);
@@ -149,7 +151,8 @@ static int flush_to_app(struct conn *conn)
 
     const int error = held ? deliver(conn, held) : 0;
 
-    if (error || !conn->end_received || conn->app_ended || conn->app->writes > 0)
+    if (error || conn->fails_after_held || !conn->end_received || conn->app_ended ||
+        conn->app->writes > 0)
         return error;
     conn->app_ended = true;
     return conn->app->ops->shutdown(conn->app);
@@ -203,7 +206,9 @@ void relay_settle(struct conn *conn)
     const bool is_stream = conn->phase == PHASE_OPEN || conn->phase == PHASE_CLOSING;
     const int error = is_stream && conn->app ? flush_to_app(conn) : 0;
 
-    if (error)
+    if (conn->fails_after_held && !conn->held)
+        conn_close(conn);
+    else if (error)
         conn_app_lost(conn, error);
     else if (conn->phase == PHASE_OPEN)
         settle_open(conn);

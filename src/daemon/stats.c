@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -107,13 +106,14 @@ static bool may_replace(const char *path)
 
 bool stats_write(const char *path, struct error *error)
 {
-    char temporary[PATH_MAX + 8];
+    char temporary[PATH_MAX + 32];
 
     if (!may_replace(path))
         return error_set(error, "--stats-file %s is the key, or not a regular file", path);
-    snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
+    snprintf(temporary, sizeof temporary, "%s.%d.new", path, (int)getpid());
+    unlink(temporary);
 
-    const int fd = mkostemp(temporary, O_CLOEXEC);
+    const int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
     if (fd >= 0 && fill(fd) && rename(temporary, path) == 0)
         return true;

@@ -64,6 +64,19 @@ static struct worker *least_loaded(struct worker *self)
     return best;
 }
 
+/* Once links push each other out, the workers take turns, so that the oldest go on all of them.
+ * Only the main thread submits links. */
+static struct worker *choose(struct worker *self, const struct job *job)
+{
+    static unsigned turn;
+    struct worker *worker = least_loaded(self);
+
+    if (job->kind != JOB_LINK || worker->unconfirmed.count < capacity->waiting)
+        return worker;
+    turn = turn + 1 < worker_count ? turn + 1 : 0;
+    return &workers[turn];
+}
+
 /* Queued jobs hold descriptors, so a worker that lags gets no more. */
 static bool queue_job(struct worker *worker, struct job *job)
 {
@@ -81,7 +94,7 @@ static bool queue_job(struct worker *worker, struct job *job)
 
 void worker_submit(struct worker *self, struct job *job)
 {
-    struct worker *worker = least_loaded(self);
+    struct worker *worker = choose(self, job);
 
     if (worker != self && queue_job(worker, job))
         worker_order(worker, ORDER_JOBS);

@@ -33,7 +33,7 @@ enum order {
 /* Links in one state, oldest first. */
 struct queue {
     struct list list;
-    unsigned count;
+    atomic_uint count; /* the accepting thread reads it */
 };
 
 struct worker {
