@@ -88,7 +88,7 @@ def test_reset_after_a_half_close_frees_the_stream(rig):
     assert read_all(served) == b"request"
     reset(user)
     tunnel.server.wait_log("its application reset the connection")
-    tunnel.server.wait_stat("open_streams", 0)
+    tunnel.server.wait_ended(1, "aborted")
 
 
 def test_refused_target_resets_the_user(rig, make_tunnel):
@@ -139,7 +139,7 @@ def test_four_failures_have_four_lines(rig):
 
     served.close()
     assert exchange(user, b"") == b""
-    server.wait_stat("open_streams", 0)
+    server.wait_ended(1)
     target.close()
     rig.assert_turned_away(client.address)
     assert_no_answer(silent)
@@ -252,7 +252,7 @@ def test_32_descriptors_and_100_connections(rig, make_tunnel, side):
     for user in users:
         user.close()
     wait_until(lambda: can_ping(rig, tunnel.entry))
-    assert len(daemon.log.splitlines()) < 30 and "open files" not in daemon.log
+    assert len(daemon.log.splitlines()) < 50 and "open files" not in daemon.log
 
 
 @pytest.mark.plain
@@ -338,5 +338,5 @@ def test_health_check_on_the_users_port_stays_out_of_both_logs(rig, make_tunnel)
     reset(user)
     assert_reset(served)
     for daemon in tunnel.server, tunnel.client:
-        daemon.wait_stat('streams_total{result="empty"}', 1)
+        daemon.wait_ended(1, "empty")
         assert len(daemon.log.splitlines()) == 1

@@ -69,7 +69,7 @@ def test_stream_and_its_close(open_stream, ciphers):
     assert read_all(link.sock) == b""
     link.send(ABORT, b"\2")  # after both ENDs, nothing is a failure
     link.sock.close()
-    daemon.wait_stat("open_streams", 0)
+    daemon.wait_ended(1)
     assert len(daemon.log.splitlines()) == 2
 
 
@@ -131,14 +131,13 @@ def test_link_that_ends_after_only_the_peers_end_is_a_failure(open_stream):
 
 @pytest.mark.native
 def test_keepalives_go_on_after_end_and_silence_ends_the_closing_quietly(open_stream):
-    daemon, link, app = open_stream(keepalive=1)
+    daemon, link, app = open_stream(keepalive=2)
     app.shutdown(socket.SHUT_WR)
     assert next_record(link) == (END, b"")
     assert link.receive() == (DATA, b"")
     link.send(END)
     assert read_all(app) == b""
-    daemon.wait_stat('streams_total{result="ok"}', 1)
-    daemon.wait_stat("open_streams", 0)
+    daemon.wait_ended(1)
     assert len(daemon.log.splitlines()) == 1
 
 

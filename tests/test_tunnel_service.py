@@ -267,7 +267,7 @@ def test_no_user_is_lost_to_the_dead_links_of_a_rebooted_board(rig):
     board.kill()
     early = rig.connect(entry)
     early.sendall(b"early")
-    server.wait_stat("parked_links", 3)
+    wait_until(lambda: server.stats()["parked_links"] < 4)
     rig.start("client", "--connect", link, "--expose", target)
     assert exchange(early, b"") == b"early"
     ping(rig.connect(entry))

@@ -113,8 +113,7 @@ def test_many_streams_on_several_workers(rig, make_tunnel):
     with ThreadPoolExecutor(12) as pool:
         assert all(pool.map(one, range(120)))
     for daemon in tunnel.server, tunnel.client:
-        daemon.wait_stat('streams_total{result="ok"}', 120)
-        daemon.wait_stat("open_streams", 0)
+        daemon.wait_ended(120)
 
 
 def send_until_blocked(sock, block, total):

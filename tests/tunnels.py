@@ -159,6 +159,11 @@ class Daemon:
     def wait_stat(self, series, value):
         wait_until(lambda: self.stats()[series] == value, f"{series} to be {value}")
 
+    def wait_ended(self, count, result="ok"):
+        """Waits until that many streams have ended so, and none is open."""
+        wanted = {"open_streams": 0, f'streams_total{{result="{result}"}}': count}
+        wait_until(lambda: wanted.items() <= self.stats().items(), wanted)
+
     def send(self, number):
         self.process.send_signal(number)
 

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* libsodium leaves secrets in its dead frames, so each step ends by clearing that much stack. */
+enum { STACK_USED_BYTES = 8192 };
+
 static size_t payload_bytes(const struct nh_header *header)
 {
     return header->use == NH_USE_FILES ? 0 : NH_TUNNEL_PAYLOAD_BYTES;
@@ -55,6 +58,7 @@ void nh_handshake_start(struct nh_handshake *start, const struct nh_header *head
     init_with_name(&start->noise, header->scheme);
     nh_noise_mix_hash(&start->noise, prologue, sizeof prologue);
     nh_noise_mix_key_and_hash(&start->noise, psk);
+    sodium_stackzero(STACK_USED_BYTES);
 }
 
 static void mix_e(struct nh_noise *noise, const uint8_t public[NH_X25519_BYTES])
@@ -114,6 +118,7 @@ void nh_initiator_write(struct nh_initiator *initiator, const struct nh_handshak
     sodium_memzero(&mine, sizeof mine);
     nh_noise_encrypt(noise, message1 + NH_X25519_BYTES, offer, len);
     nh_noise_encrypt(noise, message1 + payload_at(len), payload, start->payload_bytes);
+    sodium_stackzero(STACK_USED_BYTES);
 }
 
 enum nh_handshake_fault nh_initiator_open(const struct nh_initiator *initiator,
@@ -133,6 +138,7 @@ enum nh_handshake_fault nh_initiator_open(const struct nh_initiator *initiator,
         fault = NH_HANDSHAKE_TAG;
     if (fault)
         sodium_memzero(opened, sizeof *opened);
+    sodium_stackzero(STACK_USED_BYTES);
     return fault;
 }
 
@@ -163,6 +169,7 @@ enum nh_handshake_fault nh_initiator_finish(struct nh_initiator *initiator,
         split(&opened->noise, session);
     sodium_memzero(initiator, sizeof *initiator);
     sodium_memzero(opened, sizeof *opened);
+    sodium_stackzero(STACK_USED_BYTES);
     return fault;
 }
 
@@ -205,11 +212,15 @@ enum nh_handshake_fault nh_responder_read(struct nh_responder *responder,
     responder->handshake = *start;
     memcpy(responder->peer_x25519, message1, NH_X25519_BYTES);
     mix_e(noise, message1);
-    if (nh_noise_decrypt(noise, responder->offer, message1 + NH_X25519_BYTES, len) &&
-        nh_noise_decrypt(noise, payload, message1 + payload_at(len), start->payload_bytes))
-        return NH_HANDSHAKE_OK;
-    sodium_memzero(responder, sizeof *responder);
-    return NH_HANDSHAKE_TAG;
+
+    const bool opened =
+        nh_noise_decrypt(noise, responder->offer, message1 + NH_X25519_BYTES, len) &&
+        nh_noise_decrypt(noise, payload, message1 + payload_at(len), start->payload_bytes);
+
+    if (!opened)
+        sodium_memzero(responder, sizeof *responder);
+    sodium_stackzero(STACK_USED_BYTES);
+    return opened ? NH_HANDSHAKE_OK : NH_HANDSHAKE_TAG;
 }
 
 static enum nh_handshake_fault write_ekem(struct nh_responder *responder, uint8_t *message2,
@@ -246,5 +257,6 @@ enum nh_handshake_fault nh_responder_write(struct nh_responder *responder, uint8
         split(noise, session);
     sodium_memzero(&mine, sizeof mine);
     sodium_memzero(responder, sizeof *responder);
+    sodium_stackzero(STACK_USED_BYTES);
     return fault;
 }
