@@ -21,7 +21,8 @@ arm64: $(ARGTABLE_LIB)
 
 # The x86 build is there as the peer.
 test-arm64: all $(ARGTABLE_LIB) $(VENV)/ready
-	+NHKEX_HOST_BUILD=$(BUILD) $(arm64_make) RUNNER='$(ARM64_QEMU)' test
+	+NHKEX_HOST_BUILD=$(BUILD) $(arm64_make) RUNNER='$(ARM64_QEMU)' test \
+	    TESTS="-o 'python_files=test_*.py across_*.py' $(TESTS)"
 
 $(BUILD)/repeat: $(BUILD)/obj/tools/repeat.o $(BUILD)/libnhkex.a
 	$(CC) -static $^ $(CORE_LIBS) -o $@

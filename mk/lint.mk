@@ -4,6 +4,7 @@ TIDY    := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 TYPED   := $(shell find src $(wildcard tools) -name '*.py')
 
 TIDY_FLAGS_neon := --target=aarch64-linux-gnu
+TIDY_FLAGS_ct   := -DNH_CHECK_SECRETS
 .PHONY: lint lint-warnings lint-format lint-python format $(TIDY)
 
 lint: lint-warnings lint-format lint-python $(TIDY)
@@ -22,7 +23,7 @@ lint-python: $(VENV)/ready
 folder = $(notdir $(patsubst %/,%,$(dir $(1))))
 $(TIDY): tidy/%:
 	clang-tidy --quiet $* -- -std=c11 $(WARNINGS) $(ALL_CPPFLAGS) \
-	    $(FLAGS_$(call folder,$*)) $(TIDY_FLAGS_$(call folder,$*))
+	    $(filter -m%,$(FLAGS_$(call folder,$*))) $(TIDY_FLAGS_$(call folder,$*))
 
 format: $(VENV)/ready
 	clang-format -i $(C_FILES)

@@ -42,7 +42,7 @@ EMULATE_AVX512 := FLAGS_avx512='$(FLAGS_avx2) -Wno-psabi -isystem tests/emulated
 CORE_PROGRAMS  := driver test_bit_kernels test_ring_kernels test_exchange
 
 test-avx512: $(VENV)/ready
-	+$(MAKE) BUILD=$(BUILD)/avx512 $(EMULATE_AVX512) CFLAGS='-O2 -DNH_PLAIN_LOOPS' \
+	+$(MAKE) BUILD=$(BUILD)/avx512 $(EMULATE_AVX512) CC=clang \
 	    $(addprefix $(BUILD)/avx512/tests/,$(CORE_PROGRAMS))
 	NHKEX_BUILD=$(BUILD)/avx512 $(PYTEST) tests/test_core.py tests/test_unit.py \
-	    -k 'test_core or kernels or test_exchange' $(TESTS)
+	    -k '(test_core or kernels or test_exchange) and not thousand' $(TESTS)

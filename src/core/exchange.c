@@ -14,15 +14,10 @@ enum { SEED = NH_SEED_BYTES };
 /* The first byte of what the SHAKE-based families hash. */
 enum domain { OFFER_COINS = 1, ACCEPT_COINS = 2, COMPACT_KEY = 3, CCA_MESSAGE = 4, CCA_COINS = 8 };
 
-/* The frames of the steps and kernels below the work area, where registers get spilled. */
-#ifdef __OPTIMIZE__
-enum { STACK_BYTES = 1536, STACK_BYTES_PER_LANE = 160 };
-#else
-enum { STACK_BYTES = 65536, STACK_BYTES_PER_LANE = 0 };
-#endif
-
-/* The steps are kept out of their callers' frames, which the stack wipe does not reach. */
-#define STEP static __attribute__((noinline))
+struct buffers {
+    const uint8_t *coins, *received;
+    uint8_t *sent, *secret, *key;
+};
 
 static bool uses_sha3(const nhkex_scheme *s)
 {
@@ -108,9 +103,11 @@ static void cca_finalize(struct nh_work *work, uint8_t *key, const uint8_t *secr
     cca_key(work, key, reply);
 }
 
-STEP int offer_step(struct nh_work *work, uint8_t *offer, uint8_t *secret, const uint8_t *coins)
+static int offer_step(struct nh_work *work, const struct buffers *io)
 {
     const nhkex_scheme *s = work->scheme;
+    const uint8_t *coins = io->coins;
+    uint8_t *offer = io->sent, *secret = io->secret;
 
     if (!uses_sha3(s))
         derive(work, work->derived, 2 * SEED, OFFER_COINS, coins, NULL);
@@ -135,11 +132,11 @@ STEP int offer_step(struct nh_work *work, uint8_t *offer, uint8_t *secret, const
     return 0;
 }
 
-STEP int accept_step(struct nh_work *work, uint8_t *reply, uint8_t *key, const uint8_t *offer,
-                     const uint8_t *coins)
+static int accept_step(struct nh_work *work, const struct buffers *io)
 {
     const nhkex_scheme *s = work->scheme;
-    const uint8_t *noise_key = coins;
+    const uint8_t *offer = io->received, *coins = io->coins, *noise_key = coins;
+    uint8_t *reply = io->sent, *key = io->key;
 
     if (!nh_read_offer(work, offer))
         return NHKEX_ERR_RANGE;
@@ -165,9 +162,11 @@ STEP int accept_step(struct nh_work *work, uint8_t *reply, uint8_t *key, const u
     return 0;
 }
 
-STEP int finalize_step(struct nh_work *work, uint8_t *key, uint8_t *secret, const uint8_t *reply)
+static int finalize_step(struct nh_work *work, const struct buffers *io)
 {
     const nhkex_scheme *s = work->scheme;
+    const uint8_t *reply = io->received;
+    uint8_t *secret = io->secret, *key = io->key;
     /* A transformed secret is all but uniform, so only a wiped one starts with 64 zero bytes. */
     uint64_t unused = differs(secret, NULL, 64);
 
@@ -184,55 +183,70 @@ STEP int finalize_step(struct nh_work *work, uint8_t *key, uint8_t *secret, cons
     return 0;
 }
 
-static struct nh_work *begin(struct nh_work *work, const struct nh_backend *backend,
-                             const nhkex_scheme *s)
+typedef int step_fn(struct nh_work *work, const struct buffers *io);
+
+/* The stack wipe misses the padding in its own frame, so a step's frames must start below that. */
+static __attribute__((noinline)) int below_gap(step_fn *volatile step, struct nh_work *work,
+                                               const struct buffers *io)
 {
-    work->backend = backend;
-    work->scheme = s;
-    work->ring = nh_ring_for(backend, s);
-    return work;
+    volatile uint8_t gap[128];
+
+    gap[0] = 0;
+    return step(work, io) + gap[0];
 }
 
-static int end(struct nh_work *work, int result)
+/* How deep the steps and their kernels go, with the registers that they spill. */
+static size_t stack_bytes(const struct nh_backend *backend)
 {
-    size_t scratch = work->ring->block_size > 16 ? NH_PRODUCT_SCRATCH : NH_SCRATCH_USUAL;
+#ifdef __OPTIMIZE__
+    return 1536 + ((size_t)160 << backend->log_lanes);
+#else
+    return (size_t)8192 << (backend->log_lanes - 2);
+#endif
+}
 
-    work->backend->clear_registers();
-    sodium_stackzero(STACK_BYTES + (STACK_BYTES_PER_LANE << work->backend->log_lanes));
-    sodium_memzero(work, offsetof(struct nh_work, scratch) + scratch);
+static int run(step_fn *step, const struct nh_backend *backend, const nhkex_scheme *s,
+               const struct buffers *io)
+{
+    struct nh_work work;
+
+    work.backend = backend;
+    work.scheme = s;
+    work.ring = nh_ring_for(backend, s);
+    size_t scratch = work.ring->block_size > 16 ? NH_PRODUCT_SCRATCH : NH_SCRATCH_USUAL;
+    int result = below_gap(step, &work, io);
+
+    backend->clear_registers();
+    sodium_stackzero(stack_bytes(backend));
+    sodium_memzero(&work, offsetof(struct nh_work, scratch) + scratch);
     return result;
 }
 
 int nh_offer(const struct nh_backend *backend, const nhkex_scheme *s, uint8_t *offer,
              uint8_t *secret, const uint8_t *coins)
 {
-    struct nh_work work;
-
     if (!s || !offer || !secret || !coins)
         return NHKEX_ERR_ARGUMENT;
-    return end(&work, offer_step(begin(&work, backend, s), offer, secret, coins));
+    return run(offer_step, backend, s, &(struct buffers){coins, .sent = offer, .secret = secret});
 }
 
 int nh_accept(const struct nh_backend *backend, const nhkex_scheme *s, uint8_t *reply, uint8_t *key,
               const uint8_t *offer, size_t offer_len, const uint8_t *coins)
 {
-    struct nh_work work;
-
     if (!s || !reply || !key || !offer || !coins)
         return NHKEX_ERR_ARGUMENT;
     if (offer_len != nhkex_offer_bytes(s))
         return NHKEX_ERR_LENGTH;
-    return end(&work, accept_step(begin(&work, backend, s), reply, key, offer, coins));
+    return run(accept_step, backend, s, &(struct buffers){coins, offer, .sent = reply, .key = key});
 }
 
 int nh_finalize(const struct nh_backend *backend, const nhkex_scheme *s, uint8_t *key,
                 uint8_t *secret, const uint8_t *reply, size_t reply_len)
 {
-    struct nh_work work;
-
     if (!s || !key || !secret || !reply)
         return NHKEX_ERR_ARGUMENT;
     if (reply_len != nhkex_reply_bytes(s))
         return NHKEX_ERR_LENGTH;
-    return end(&work, finalize_step(begin(&work, backend, s), key, secret, reply));
+    return run(finalize_step, backend, s,
+               &(struct buffers){.received = reply, .secret = secret, .key = key});
 }

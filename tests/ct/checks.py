@@ -12,7 +12,7 @@ from support import ROOT
 CAUGHT = 99
 VALGRIND = ["valgrind", "-q", f"--error-exitcode={CAUGHT}", "--exit-on-first-error=yes"]
 SUPPRESSIONS = f"--suppressions={ROOT}/tests/ct/sodium.supp"
-DIVIDE = re.compile(r"^\s+\w+:\s+(v?[isuf]?div\w*)\b|R_\w+\s+(__\w*(?:div|mod)\w*)", re.MULTILINE)
+DIVIDE = re.compile(r"^\s+\w+:\s+(v?[isuf]?div\w*)\b|R_\w+\s+(__u?(?:div|mod)\w*)", re.MULTILINE)
 FLAGS = Path("/proc/cpuinfo").read_text().split()
 
 

@@ -1,5 +1,5 @@
 /* Stands in for the compiler's header, so that the avx512 backend runs on any AVX2 machine.
- * SIMDe supplies the intrinsics, but for two that its release 0.7.4 lacks. */
+ * SIMDe supplies the intrinsics, but its release 0.7.4 lacks two and misdeclares one. */
 #ifndef NHKEX_TESTS_EMULATED_IMMINTRIN_H
 #define NHKEX_TESTS_EMULATED_IMMINTRIN_H
 
@@ -7,10 +7,10 @@
 
 #ifndef SIMDE_ENABLE_NATIVE_ALIASES
 #define SIMDE_ENABLE_NATIVE_ALIASES
-#define SIMDE_NO_INLINE
 #include <simde/x86/avx512.h>
 
-#undef _mm512_cmplt_epu16_mask
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_cmplt_epu16_mask emulated_less
 #define _mm512_mask_compress_epi16 emulated_compress
 

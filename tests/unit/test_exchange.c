@@ -1,6 +1,7 @@
 /* What the library promises its callers, for every scheme and backend. */
 #include "core/exchange.h"
 #include "core/scheme.h"
+#include "core/selftest.h"
 #include "core/sponge.h"
 
 #include "each.h"
@@ -41,6 +42,11 @@ static void finish(const struct nh_backend *backend, const nhkex_scheme *s, stru
     assert_memory_equal(e.key, e.other_key, NHKEX_KEY_BYTES);
     sodium_free(e.offer), sodium_free(e.reply), sodium_free(e.secret);
     sodium_free(e.key), sodium_free(e.other_key);
+}
+
+static void known_answers(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    assert_true(nh_selftest(backend, s));
 }
 
 static void any_alignment(const struct nh_backend *backend, const nhkex_scheme *s)
@@ -180,6 +186,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(first_calls_in_threads),
         cmocka_unit_test(null_pointers),
+        EACH(known_answers),
         EACH(any_alignment),
         EACH(wrong_lengths),
         EACH(coefficients_out_of_range),

@@ -14,7 +14,7 @@ INLINE vec close_gaps(vec x, unsigned width)
 {
     vec64 twos = (vec64)MERGE((1U << width) - 1, (vec32)x, (vec32)x >> (16 - width));
 
-    return (vec)MERGE((1ULL << 2 * width) - 1, twos, twos >> (32 - 2 * width));
+    return (vec)MERGE(((uint64_t)1 << 2 * width) - 1, twos, twos >> (32 - 2 * width));
 }
 
 /* Ignores whatever lies above the four fields. */
