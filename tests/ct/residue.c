@@ -17,8 +17,8 @@ static uint8_t left[DEPTH], left_before[DEPTH];
 static __attribute__((noinline)) void take_and_clear(volatile uint8_t *stack, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
-        left[i] =
-            stack[i]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): that is the point */
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): that is the point */
+        left[i] = stack[i];
         stack[i] = 0;
     }
 }
