@@ -1,8 +1,8 @@
 """`nhkexd pipe` on every kind of descriptor, and real clients."""
 
-import getpass
 import http.server
 import os
+import pwd
 import shlex
 import socket
 import subprocess
@@ -107,6 +107,9 @@ def test_curl(rig, make_tunnel):
 
 @pytest.mark.native
 def test_ssh_and_scp(rig):
+    user = pwd.getpwuid(os.geteuid())
+    if user.pw_shell.endswith(("nologin", "false")):
+        pytest.skip("this user cannot log in")
     for name in "host", "user":
         subprocess.run(["ssh-keygen", "-qN", "", "-t", "ed25519", "-f", rig.dir / name], check=True)
     if os.geteuid() == 0:
@@ -119,7 +122,7 @@ def test_ssh_and_scp(rig):
     server = rig.server(rig.target().serve(lambda s: subprocess.run(sshd, stdin=s, stdout=s)))
     proxy = [*program("nhkexd"), "pipe", "--connect", server.address, "--key", str(rig.key)]
     (rig.dir / "ssh.conf").write_text(
-        f"ProxyCommand {shlex.join(proxy)}\nUser {getpass.getuser()}\nBatchMode yes\n"
+        f"ProxyCommand {shlex.join(proxy)}\nUser {user.pw_name}\nBatchMode yes\n"
         f"IdentityFile {rig.dir}/user\nIdentitiesOnly yes\nIdentityAgent none\n"
         f"UserKnownHostsFile {rig.dir}/known\nStrictHostKeyChecking accept-new\n"
     )
