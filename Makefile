@@ -22,9 +22,12 @@ else
 SODIUM_CFLAGS := $(shell $(PKG_CONFIG) --cflags libsodium)
 endif
 
+# XKCP=PREFIX takes Keccak from libXKCP. It has no installer, so its files are in several places.
 ifdef XKCP
-XKCP_CFLAGS := -DNH_XKCP -isystem $(abspath $(XKCP))/include
-XKCP_LIBS   := -L$(abspath $(XKCP))/lib -lXKCP -Wl,-rpath,$(abspath $(XKCP))/lib
+XKCP_PREFIX  := $(abspath $(XKCP))
+XKCP_HEADERS := $(wildcard $(addprefix $(XKCP_PREFIX)/,$(addsuffix /KeccakP-1600-SnP.h,include include/* *.headers)))
+XKCP_CFLAGS  := -DNH_XKCP -isystem $(or $(dir $(firstword $(XKCP_HEADERS))),$(error no KeccakP-1600-SnP.h in $(XKCP)/include))
+XKCP_LIBS    := $(foreach d,$(XKCP_PREFIX)/lib $(XKCP_PREFIX),-L$(d) -Wl,-rpath,$(d)) -lXKCP
 endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla

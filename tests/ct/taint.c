@@ -109,9 +109,10 @@ static bool handshake(const nhkex_scheme *s)
            same_secrets(near.k1, far.k1, sizeof(near.k1));
 }
 
+static volatile uint8_t table[256];
+
 int main(int argc, char **argv)
 {
-    static volatile uint8_t table[256];
     uint8_t key[NHKEX_KEY_BYTES];
     const nhkex_scheme *s;
 

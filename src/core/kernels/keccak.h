@@ -17,7 +17,7 @@
 #endif
 
 #ifdef NH_XKCP
-#include <libXKCP.a.headers/KeccakP-1600-SnP.h>
+#include <KeccakP-1600-SnP.h>
 
 #undef KECCAK_LANES
 #undef RIDER_ROUNDS

@@ -36,36 +36,51 @@ INLINE vec matching_multiple(vec low, struct montgomery m)
 
 /* Two rows interleaved, for vec_dot2, or 32-bit sums in that order. */
 struct pair {
-    vec first, second;
+    vec half[2];
 };
 
 INLINE struct pair pair_of(vec a, vec b)
 {
     vec_zip(&a, &b, 2);
-    return (struct pair){a, b};
-}
-
-INLINE void accumulate(struct pair *sum, struct pair a, struct pair b)
-{
-    sum->first = (vec)((vec32)sum->first + vec_dot2(a.first, b.first));
-    sum->second = (vec)((vec32)sum->second + vec_dot2(a.second, b.second));
+    return (struct pair){{a, b}};
 }
 
 INLINE vec reduce_pair(struct pair sum, struct montgomery m)
 {
-    /* Four zips are the identity, so three undo one. */
+    /* Four zips are the identity, so three undo one: the low halves come first, then the high. */
     UNROLL
     for (unsigned i = 0; i < 3; i++)
-        sum = pair_of(sum.first, sum.second);
-    vec quotient = minus(sum.second, vec_mul_high(matching_multiple(sum.first, m), m.q));
+        sum = pair_of(sum.half[0], sum.half[1]);
+    vec quotient = minus(sum.half[1], vec_mul_high(matching_multiple(sum.half[0], m), m.q));
 
     return multiply_by(quotient, m.wrap, m.q);
 }
 
+/* sums[j] is the sum over i < count of left[i] times right[j - 2i]. One half at a time, so that
+ * the sums and the rows that the next step reuses fit in 16 registers. */
+INLINE void convolve(struct pair *sums, size_t together, const struct pair *left,
+                     const struct pair *right, size_t count)
+{
+    UNROLL
+    for (unsigned h = 0; h < 2; h++) {
+        vec32 sum[4] = {0};
+
+        for (size_t i = 0; i < count; i++) {
+            UNROLL
+            for (size_t j = 0; j < together; j++)
+                sum[j] += vec_dot2(left[i].half[h], (right - 2 * i)[j].half[h]);
+        }
+        UNROLL
+        for (size_t j = 0; j < together; j++)
+            sums[j].half[h] = (vec)sum[j];
+    }
+}
+
 /* Schoolbook products mod X^size - g, one block in each lane. Term k is the sum of a[i] s[k - i],
- * where s[-i] is g s[size - i]. It stays below size * q^2 < 2^28 in every ring. */
+ * where s[-i] is g s[size - i]. It stays below size * q^2 < 2^28 in every ring. Terms are
+ * summed a few `together`, to share loads. */
 INLINE void multiply_blocks(const struct nh_ring *ring, uint16_t *out, const uint16_t *a,
-                            const uint16_t *s, size_t size, struct pair *scratch)
+                            const uint16_t *s, size_t size, size_t together, struct pair *scratch)
 {
     const struct montgomery m = montgomery_of(ring);
     const struct modulus modulus = modulus_of(ring);
@@ -89,28 +104,22 @@ INLINE void multiply_blocks(const struct nh_ring *ring, uint16_t *out, const uin
         for (size_t i = 0; i < size; i += 2)
             left[i >> 1] = pair_of(reduce(load_unsigned(a + at + term[i], m), modulus),
                                    reduce(load_unsigned(a + at + term[i + 1], m), modulus));
-        for (size_t k = 0; k < size; k += 2) {
-            struct pair even = {0}, odd = {0};
+        for (size_t k = 0; k < size; k += together) {
+            struct pair sums[4];
 
-            for (size_t i = 0; i < size; i += 2) {
-                accumulate(&even, left[i >> 1], (right - i)[k]);
-                accumulate(&odd, left[i >> 1], (right - i)[k + 1]);
-            }
-            vec_store(out + at + term[k], reduce_pair(even, m));
-            vec_store(out + at + term[k + 1], reduce_pair(odd, m));
+            convolve(sums, together, left, right + k, size >> 1);
+            UNROLL
+            for (size_t j = 0; j < together; j++)
+                vec_store(out + at + term[k + j], reduce_pair(sums[j], m));
         }
     }
 }
 
-static void multiply(const struct nh_ring *restrict ring, uint16_t *restrict out, const uint16_t *a,
-                     const uint16_t *s, void *restrict scratch)
+INLINE void multiply_entries(const struct nh_ring *ring, uint16_t *out, const uint16_t *a,
+                             const uint16_t *s)
 {
     const struct montgomery m = montgomery_of(ring);
 
-    if (ring->block_size > 1) {
-        multiply_blocks(ring, out, a, s, ring->block_size, scratch);
-        return;
-    }
     for (const uint16_t *end = out + ring->n; out < end; out += STRIP, a += STRIP, s += STRIP) {
         UNROLL
         for (size_t i = 0; i < STRIP; i += LANES) {
@@ -120,6 +129,19 @@ static void multiply(const struct nh_ring *restrict ring, uint16_t *restrict out
             vec_store(out + i, multiply_by(quotient, m.wrap, m.q));
         }
     }
+}
+
+static void multiply(const struct nh_ring *restrict ring, uint16_t *restrict out, const uint16_t *a,
+                     const uint16_t *s, void *restrict scratch)
+{
+    if (ring->block_size == 2)
+        multiply_blocks(ring, out, a, s, 2, 2, scratch);
+    else if (ring->block_size == 4)
+        multiply_blocks(ring, out, a, s, 4, 4, scratch);
+    else if (ring->block_size > 4)
+        multiply_blocks(ring, out, a, s, ring->block_size, 4, scratch);
+    else
+        multiply_entries(ring, out, a, s);
 }
 
 INLINE void normalize_sum(const struct nh_ring *ring, uint16_t *x, const uint16_t *addend, bool add)
