@@ -61,12 +61,20 @@ static long choose_workers(long limit)
     return clamp(limit / FDS_PER_DEFAULT_WORKER, 1, uv_available_parallelism());
 }
 
+/* All of a reverse client's links may land on one worker. */
+static long choose_waiting(long unused, long workers)
+{
+    const long share = clamp(unused / 8, FEWEST_WAITING, MOST_WAITING) / workers;
+
+    return clamp(share, config->use == NH_USE_REVERSE ? FEWEST_WAITING : 2, MOST_WAITING);
+}
+
 bool capacity_plan(struct error *error)
 {
     const long limit = raise_descriptor_limit();
     const long workers = clamp(choose_workers(limit), 1, MAX_WORKERS);
     const long unused = limit - count_open_descriptors() - SPARE_FDS - workers * LOOP_FDS;
-    const long waiting = clamp(clamp(unused / 8, 0, MOST_WAITING) / workers, FEWEST_WAITING, limit);
+    const long waiting = choose_waiting(unused, workers);
     const long batch = clamp(waiting / 4, 1, MOST_BATCH);
     const long queues = (config->role == ROLE_SERVER) + (config->use == NH_USE_REVERSE);
     const long streams = (unused - workers * queues * waiting - (workers - 1) * batch) / 2;

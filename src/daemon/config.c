@@ -69,7 +69,7 @@ static void parse_server(int argc, char **argv)
     options_parse(
         argc, argv,
         (struct opt *[]){&listen_at, &target, &publish, LINK_OPTS, SERVICE_OPTS, LOG_OPTS, NULL},
-        "Runs the end of a tunnel that clients connect to.",
+        "Runs the end that clients connect to. Give either --target or --publish.",
         "nhkexd server --listen 0.0.0.0:7000 --target 22 --key tunnel.key");
     require_one_of(&target, target.count > 0, &publish);
     for (int i = 0; i < scheme.count; i++)
@@ -85,7 +85,7 @@ static void parse_client(int argc, char **argv)
     options_parse(
         argc, argv,
         (struct opt *[]){&listen_at, &connect_to, &expose, LINK_OPTS, SERVICE_OPTS, LOG_OPTS, NULL},
-        "Runs the end of a tunnel that connects to the server.",
+        "Runs the end that connects to the server. Give either --listen or --expose.",
         "nhkexd client --listen 2222 --connect server.example:7000 --key tunnel.key");
     require_one_of(&listen_at, listen_at.count > 0 || systemd_socket_count() > 0, &expose);
 }
