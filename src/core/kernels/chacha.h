@@ -76,17 +76,8 @@ INLINE void chacha_store(uint8_t *out, size_t batch, const vec32 x[16], bool rev
         return;
     }
     UNROLL
-    for (unsigned word = 0; word < 16; word += CHACHA_BLOCKS) {
-        vec rows[CHACHA_BLOCKS];
-
-        UNROLL
-        for (unsigned i = 0; i < CHACHA_BLOCKS; i++)
-            rows[i] = (vec)x[word + i];
-        transpose(rows, 2);
-        UNROLL
-        for (unsigned i = 0; i < CHACHA_BLOCKS; i++)
-            vec_store(out + 64 * (batch * CHACHA_BLOCKS + i) + 4 * word, rows[i]);
-    }
+    for (unsigned word = 0; word < 16; word += CHACHA_BLOCKS)
+        store_transposed(out + 64 * batch * CHACHA_BLOCKS + 4 * word, 64, x + word, 2);
 }
 
 static void chacha(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce, bool reversed,

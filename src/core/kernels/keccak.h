@@ -136,19 +136,9 @@ INLINE void permute_lanes(uint64_t *out, size_t words, keccak_lanes state[25])
         keccak_round_of_lanes(state, other, iota[round + 1]);
     }
     UNROLL
-    for (unsigned word = 0; word < 24; word += KECCAK_LANES) {
-        vec rows[KECCAK_LANES];
-
-        if (word >= words)
-            break;
-        UNROLL
-        for (unsigned i = 0; i < KECCAK_LANES; i++)
-            rows[i] = (vec)state[word + i];
-        transpose(rows, 3);
-        UNROLL
-        for (unsigned i = 0; i < KECCAK_LANES; i++)
-            vec_store(out + i * words + word, rows[i]);
-    }
+    for (unsigned word = 0; word < 24; word += KECCAK_LANES)
+        if (word < words)
+            store_transposed(out + word, 8 * words, state + word, 3);
 }
 #endif
 

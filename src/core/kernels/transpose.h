@@ -1,3 +1,4 @@
+/* Transposing squares of elements across vectors. */
 #ifndef NHKEX_CORE_KERNELS_TRANSPOSE_H
 #define NHKEX_CORE_KERNELS_TRANSPOSE_H
 
@@ -24,6 +25,20 @@ INLINE void transpose(vec *rows, unsigned log_size)
     UNROLL
     for (unsigned step = 3; step < LOG_LANES; step++)
         zip_rows(rows, count, in_group << (LOG_LANES - 1 - step), 16);
+}
+
+/* Stores the transposed square, its rows `stride` bytes apart. */
+INLINE void store_transposed(void *out, size_t stride, const void *square, unsigned log_size)
+{
+    vec rows[LANES];
+
+    UNROLL
+    for (unsigned i = 0; i < VEC_BYTES >> log_size; i++)
+        rows[i] = vec_load((const vec *)square + i);
+    transpose(rows, log_size);
+    UNROLL
+    for (unsigned i = 0; i < VEC_BYTES >> log_size; i++)
+        vec_store((uint8_t *)out + i * stride, rows[i]);
 }
 
 #endif

@@ -17,7 +17,8 @@
  *   vec_count_bits(x)      in each byte
  *   vec_sum_bytes(x)       the sum of each lane's two signed bytes
  *   vec_load_groups(p, stride), vec_store_groups(p, stride, x)
- *                          group i is at p + i * stride; stores go in ascending order
+ *                          if it has several groups: group i is at p + i * stride, and stores
+ *                          go in ascending order
  *   vec_keep_below(out, x, limit)
  *                          stores the lanes below an unsigned limit in order, and maybe others
  *                          after them, up to a vector in all; returns how many it kept */
@@ -65,6 +66,11 @@ INLINE void vec_store(void *p, vec x)
 {
     *(vec_anywhere *)p = x;
 }
+
+#if VEC_BYTES == 16
+#define vec_load_groups(p, stride) vec_load(p)
+#define vec_store_groups(p, stride, x) vec_store(p, x)
+#endif
 
 INLINE vec vec_splat(unsigned x)
 {

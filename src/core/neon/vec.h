@@ -78,18 +78,6 @@ INLINE vec vec_sum_bytes(vec x)
     return (vec)vpaddlq_s8((int8x16_t)x);
 }
 
-INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
-{
-    (void)stride;
-    return vec_load(p);
-}
-
-INLINE void vec_store_groups(uint8_t *p, size_t stride, vec x)
-{
-    (void)stride;
-    vec_store(p, x);
-}
-
 INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
 {
     /* One sum gives the mask in its low byte and the count in its high one. */

@@ -100,18 +100,6 @@ INLINE vec vec_sum_bytes(vec x)
     return (vec)(((vec_signed)(x << 8) >> 8) + ((vec_signed)x >> 8));
 }
 
-INLINE vec vec_load_groups(const uint8_t *p, size_t stride)
-{
-    (void)stride;
-    return vec_load(p);
-}
-
-INLINE void vec_store_groups(uint8_t *p, size_t stride, vec x)
-{
-    (void)stride;
-    vec_store(p, x);
-}
-
 INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
 {
     size_t kept = 0;
