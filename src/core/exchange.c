@@ -189,10 +189,11 @@ typedef int step_fn(struct nh_work *work, const struct buffers *io);
 static __attribute__((noinline)) int below_gap(step_fn *volatile step, struct nh_work *work,
                                                const struct buffers *io)
 {
-    volatile uint8_t gap[128];
+    uint8_t gap[128];
+    int result = step(work, io);
 
-    gap[0] = 0;
-    return step(work, io) + gap[0];
+    sodium_memzero(gap, sizeof(gap));
+    return result;
 }
 
 /* How deep the steps and their kernels go, with the registers that they spill. */

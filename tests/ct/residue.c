@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { DEPTH = 1 << 18 };
+enum { DEPTH = 1 << 18, OWN_FRAMES = 256 }; /* the top has this test's own saved registers */
 enum step { OFFER, ACCEPT, FINALIZE, PLANTED };
 
 /* Static, so that both runs use the same addresses. */
@@ -33,8 +33,8 @@ static __attribute__((noinline)) void visit_dead_stack(void)
 static __attribute__((noinline)) void call(const struct nh_backend *backend, const nhkex_scheme *s,
                                            enum step step)
 {
-    /* Keeps the library's frames clear of the part of the stack that the visit itself uses. */
-    volatile uint8_t gap[512] = {step == PLANTED ? coins[0] : 0};
+    /* Keeps the library's frames below this test's own. */
+    uint8_t gap[2 * OWN_FRAMES] = {0}, *volatile kept = gap;
 
     if (step == OFFER)
         nh_offer(backend, s, offer, secret, coins);
@@ -42,7 +42,9 @@ static __attribute__((noinline)) void call(const struct nh_backend *backend, con
         nh_accept(backend, s, reply, key, offer, nhkex_offer_bytes(s), coins);
     else if (step == FINALIZE)
         nh_finalize(backend, s, key, secret, reply, nhkex_reply_bytes(s));
-    gap[1] = gap[2];
+    else
+        kept[0] = coins[0];
+    kept[1] = 0;
 }
 
 static __attribute__((noinline)) void run(const struct nh_backend *backend, const nhkex_scheme *s,
@@ -65,7 +67,7 @@ static bool leaves_nothing(const struct nh_backend *backend, const nhkex_scheme 
 
     for (runs = 0; runs < 3; runs++)
         run(backend, s, step);
-    return memcmp(left, left_before, DEPTH) == 0;
+    return memcmp(left, left_before, DEPTH - OWN_FRAMES) == 0;
 }
 
 int main(void)

@@ -19,7 +19,7 @@ static size_t keep_below(uint16_t *out, size_t want, const uint8_t *words, size_
         *next = (uint16_t)((words[0] | words[1] << 8) & mask);
         next += *next < limit;
     }
-    return (size_t)(next - out);
+    return ((uintptr_t)next - (uintptr_t)out) >> 1; /* unoptimised, a difference would divide */
 }
 
 static bool all_below(const uint16_t *words, size_t count, unsigned limit)

@@ -162,13 +162,21 @@ INLINE void tail(const struct nh_ring *ring, uint16_t *x, enum direction directi
     }
 }
 
-static void forward(const struct nh_ring *restrict ring, uint16_t *out, const uint16_t *in)
+/* Knowing that stores leave the twiddles alone lets AArch64 keep them in registers. On x86 the
+ * compiler would only copy them to the stack. */
+#ifdef __aarch64__
+#define UNSHARED restrict
+#else
+#define UNSHARED
+#endif
+
+static void forward(const struct nh_ring *UNSHARED ring, uint16_t *out, const uint16_t *in)
 {
     head(ring, out, in, FORWARD);
     tail(ring, out, FORWARD);
 }
 
-static void inverse(const struct nh_ring *restrict ring, uint16_t *out, uint16_t *in)
+static void inverse(const struct nh_ring *UNSHARED ring, uint16_t *out, uint16_t *in)
 {
     tail(ring, in, INVERSE);
     head(ring, out, in, INVERSE);
