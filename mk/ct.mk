@@ -27,7 +27,7 @@ ct-arm64:
 HAS_AVX512 := $(shell grep -sqw avx512_vbmi2 /proc/cpuinfo && echo yes)
 ct-msan:
 	+$(MAKE) BUILD=$(CT_MSAN) CC=clang CT_LINK= $(if $(HAS_AVX512),,$(EMULATE_AVX512)) \
-	    CFLAGS='-O1 -fsanitize=memory -DNH_MEMORY_SANITIZER -DNH_PLAIN_LOOPS' $(CT_MSAN)/ct/taint
+	    CFLAGS='-O1 -fsanitize=memory -DNH_MEMORY_SANITIZER' $(CT_MSAN)/ct/taint
 
 ct_check = NHKEX_CT_X86='$(1)' NHKEX_CT_ARM='$(2)' NHKEX_CT_MSAN=$(CT_MSAN) $(PYTEST) tests/ct/checks.py
 

@@ -2,6 +2,7 @@
 #include "core/exchange.h"
 
 #include "core/ct.h"
+#include "core/inline.h"
 #include "core/lwe.h"
 #include "core/sponge.h"
 #include "core/wire.h"
@@ -199,7 +200,7 @@ static __attribute__((noinline)) int below_gap(step_fn *volatile step, struct nh
 /* How deep the steps and their kernels go, with the registers that they spill. */
 static size_t stack_bytes(const struct nh_backend *backend)
 {
-#ifdef __OPTIMIZE__
+#ifdef NH_KERNELS_INLINED
     return 1536 + ((size_t)160 << backend->log_lanes);
 #else
     return (size_t)8192 << (backend->log_lanes - 2);

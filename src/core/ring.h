@@ -10,6 +10,7 @@
 #define NHKEX_CORE_RING_H
 
 #include "core/backend.h"
+#include "core/inline.h"
 #include "core/scheme.h"
 
 #include <stdalign.h>
@@ -44,7 +45,7 @@ struct nh_ring {
 const struct nh_ring *nh_ring_for(const struct nh_backend *backend, const nhkex_scheme *s);
 
 /* The lowest `bits` <= 8 bits of x, reversed. */
-static inline __attribute__((always_inline)) unsigned nh_reverse(unsigned x, unsigned bits)
+INLINE unsigned nh_reverse(unsigned x, unsigned bits)
 {
     x = (x & 0x55) << 1 | (x >> 1 & 0x55);
     x = (x & 0x33) << 2 | (x >> 2 & 0x33);

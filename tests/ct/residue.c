@@ -34,7 +34,7 @@ static __attribute__((noinline)) void call(const struct nh_backend *backend, con
                                            enum step step)
 {
     /* Keeps the library's frames below this test's own. */
-    uint8_t gap[2 * OWN_FRAMES] = {0}, *volatile kept = gap;
+    volatile uint8_t gap[2 * OWN_FRAMES] = {0}, *volatile kept = gap;
 
     if (step == OFFER)
         nh_offer(backend, s, offer, secret, coins);

@@ -25,6 +25,8 @@
 #ifndef NHKEX_CORE_KERNELS_TYPES_H
 #define NHKEX_CORE_KERNELS_TYPES_H
 
+#include "core/inline.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -41,21 +43,6 @@ typedef uint8_t vec8 __attribute__((vector_size(VEC_BYTES)));
 typedef uint32_t vec32 __attribute__((vector_size(VEC_BYTES)));
 typedef uint64_t vec64 __attribute__((vector_size(VEC_BYTES)));
 typedef uint16_t vec_anywhere __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
-
-/* Arrays of vectors become registers only once all their loops are unrolled. Instrumented
- * builds do without, as they would take minutes to compile. */
-#if defined(__OPTIMIZE__) && !defined(NH_CHECK_BOUNDS) && !defined(NH_PLAIN_LOOPS)
-#define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
-#define UNROLL _Pragma("clang loop unroll(full)")
-#pragma clang diagnostic ignored "-Wpass-failed"
-#else
-#define UNROLL _Pragma("GCC unroll 32")
-#endif
-#else
-#define INLINE static inline
-#define UNROLL
-#endif
 
 INLINE vec vec_load(const void *p)
 {
