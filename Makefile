@@ -45,10 +45,16 @@ BACKENDS_aarch64 := neon
 BACKENDS         := portable $(BACKENDS_$(ARCH))
 FLAGS_avx2       := -mavx2 -mbmi -mbmi2
 FLAGS_avx512     := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2
-FLAGS_neon        = -mtune=cortex-a53 -funroll-loops $(if $(IS_CLANG),,$(GCC_KECCAK))
+FLAGS_neon       := -mtune=cortex-a53 -funroll-loops
+
+ifneq ($(findstring clang,$(shell $(CC) --version)),)
+# Its scheduler would pull the mixed rounds of Keccak and ChaCha20 apart, at a cost of an eighth.
+TUNING_avx2   := -mllvm -enable-misched=false
+TUNING_avx512 := $(TUNING_avx2)
+else
 # Keccak fills the registers: by default gcc regroups it and spills a sixth of its instructions.
-GCC_KECCAK := -fno-tree-reassoc --param=sched-pressure-algorithm=1
-IS_CLANG   := $(findstring clang,$(shell $(CC) --version))
+TUNING_neon := -fno-tree-reassoc --param=sched-pressure-algorithm=1
+endif
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 CORE_OBJECTS   := $(call objects,src/core $(addprefix src/core/,$(BACKENDS)))
@@ -58,7 +64,7 @@ DAEMON_OBJECTS := $(call objects,src/daemon)
 
 # What the programs and the unit tests link, in link order.
 ARCHIVES := $(BUILD)/obj/common.a $(BUILD)/libnhkex.a
-PROGRAMS := $(if $(CLI_OBJECTS),$(BUILD)/nhkex) $(if $(DAEMON_OBJECTS),$(BUILD)/nhkexd)
+PROGRAMS := $(BUILD)/nhkex $(BUILD)/nhkexd
 
 .PHONY: all clean FORCE
 .DELETE_ON_ERROR:
@@ -72,7 +78,8 @@ $(BUILD)/obj/settings: FORCE
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/obj/settings
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(FLAGS_$(notdir $(@D))) -MMD -MP -c $< -o $@
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(FLAGS_$(notdir $(@D))) $(TUNING_$(notdir $(@D))) \
+	    -MMD -MP -c $< -o $@
 
 $(BUILD)/libnhkex.a: $(CORE_OBJECTS)
 $(BUILD)/obj/common.a: $(COMMON_OBJECTS)

@@ -23,7 +23,7 @@ lint-python: $(VENV)/ready
 folder = $(notdir $(patsubst %/,%,$(dir $(1))))
 $(TIDY): tidy/%:
 	clang-tidy --quiet $* -- -std=c11 $(WARNINGS) $(ALL_CPPFLAGS) \
-	    $(filter -m%,$(FLAGS_$(call folder,$*))) $(TIDY_FLAGS_$(call folder,$*))
+	    $(FLAGS_$(call folder,$*)) $(TIDY_FLAGS_$(call folder,$*))
 
 format: $(VENV)/ready
 	clang-format -i $(C_FILES)
