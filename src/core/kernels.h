@@ -51,10 +51,10 @@ struct nh_backend {
     void (*chacha)(uint8_t *out, size_t bytes, const uint8_t key[32], uint64_t nonce, bool reversed,
                    struct nh_rider *rider);
 
-    /* Copies the masked words that are below `limit`, of any count; it may stop once it has `want`.
+    /* Copies the words that are below `limit`, of any count; it may stop once it has `want`.
      * Returns how many. Variable time. `out` needs room for all, and slack. */
     size_t (*keep_below)(uint16_t *out, size_t want, const uint8_t *words, size_t count,
-                         unsigned mask, unsigned limit);
+                         unsigned limit);
     bool (*all_below)(const uint16_t *words, size_t count, unsigned limit); /* unsigned */
     /* Centred binomial samples from 2k bits each; k <= 8, or 12, 16 or 24. `bits` needs slack. */
     void (*binomial)(uint16_t *out, const uint8_t *bits, size_t count, unsigned k);

@@ -17,17 +17,25 @@ static unsigned word_limit(const struct nh_work *work)
     return work->scheme->parse == NH_PARSE_14_BIT ? work->ring->q : 65536U - work->ring->wrap.value;
 }
 
+static void keep_14_bits(uint8_t *words, size_t count)
+{
+    uint64_t *fours = (uint64_t *)words; /* they lie in the scratch */
+
+    for (size_t i = 0; i < count >> 2; i++)
+        fours[i] &= 0x3fff3fff3fff3fff;
+}
+
 /* Fills `out` from `count` words that are squeezed already, then from more of the sponge. */
 static void fill(struct nh_work *work, uint16_t *out, size_t want, struct nh_sponge *sponge,
                  size_t count)
 {
-    unsigned mask = work->scheme->parse == NH_PARSE_14_BIT ? 0x3fff : 0xffff;
     uint8_t *words = nh_upper_scratch(work);
     size_t kept = 0;
 
     for (;; count = BLOCK_WORDS) {
-        kept += work->backend->keep_below(out + kept, want - kept, words, count, mask,
-                                          word_limit(work));
+        if (work->scheme->parse == NH_PARSE_14_BIT)
+            keep_14_bits(words, count);
+        kept += work->backend->keep_below(out + kept, want - kept, words, count, word_limit(work));
         if (kept >= want)
             return;
         nh_sponge_squeeze(sponge, words, NH_SHAKE128_RATE);
@@ -58,8 +66,8 @@ static void parse_blocks(struct nh_work *work)
                       index = (uint8_t)i;
         uint16_t *out = work->a + i * STREAM_ENTRIES;
 
-        if (work->backend->keep_below(out, STREAM_ENTRIES, words, BLOCK_WORDS, 0xffff,
-                                      word_limit(work)) < STREAM_ENTRIES) {
+        if (work->backend->keep_below(out, STREAM_ENTRIES, words, BLOCK_WORDS, word_limit(work)) <
+            STREAM_ENTRIES) {
             /* A few streams in 10^8 need a second block. */
             struct nh_sponge sponge;
 

@@ -120,8 +120,7 @@ static void rejection_of_every_mask(void **state)
             wanted[kept++] = words[i];
     }
     EACH_BACKEND (backend) {
-        assert_int_equal(backend->keep_below(out, COUNT, (uint8_t *)words, COUNT, 0xffff, LIMIT),
-                         kept);
+        assert_int_equal(backend->keep_below(out, COUNT, (uint8_t *)words, COUNT, LIMIT), kept);
         assert_memory_equal(out, wanted, 2 * kept);
         assert_true(backend->all_below(out, N, LIMIT));
         for (unsigned i = 0; i < N; out[i++] = 0) {

@@ -82,9 +82,12 @@ INLINE vec with_sign(vec x, vec mask)
     return (x ^ mask) - mask;
 }
 
+/* In: x > -2^15. */
 INLINE vec magnitude(vec x)
 {
-    return with_sign(x, vec_sign(x));
+    vec_signed sign = (vec_signed)x >> 15;
+
+    return (vec)(((vec_signed)x + sign) ^ sign);
 }
 
 #endif

@@ -27,29 +27,33 @@ INLINE vec open_gaps(vec x, unsigned width)
 
 static void pack(uint8_t *out, const uint16_t *in, size_t count, unsigned width)
 {
-    for (size_t at = 0; at < count; at += 2 * LANES, out += 2 * GROUPS * width) {
-        vec low = close_gaps(vec_load(in + at), width);
-        vec high = close_gaps(vec_load(in + at + LANES), width);
+    const size_t step = (size_t)GROUPS * width; /* the packed bytes of one vector */
+
+    for (const uint16_t *end = in + count; in < end; in += 2 * LANES, out += 2 * step) {
+        vec low = close_gaps(vec_load(in), width);
+        vec high = close_gaps(vec_load(in + LANES), width);
 
         vec_zip(&low, &high, 8);
         low |= (vec)((vec64)high << 4 * width);
         high = (vec)((vec64)high >> (64 - 4 * width));
         vec_zip(&low, &high, 8);
         vec_store_groups(out, width, low);
-        vec_store_groups(out + GROUPS * width, width, high);
+        vec_store_groups(out + step, width, high);
     }
 }
 
 static void unpack(uint16_t *out, const uint8_t *in, size_t count, unsigned width)
 {
-    for (size_t at = 0; at < count; at += 2 * LANES, in += 2 * GROUPS * width) {
-        vec low = vec_load_groups(in, width), high = vec_load_groups(in + GROUPS * width, width);
+    const size_t step = (size_t)GROUPS * width; /* the packed bytes of one vector */
+
+    for (const uint16_t *end = out + count; out < end; out += 2 * LANES, in += 2 * step) {
+        vec low = vec_load_groups(in, width), high = vec_load_groups(in + step, width);
 
         vec_zip(&low, &high, 8);
         high = (vec)((vec64)low >> 4 * width | (vec64)high << (64 - 4 * width));
         vec_zip(&low, &high, 8);
-        vec_store(out + at, open_gaps(low, width));
-        vec_store(out + at + LANES, open_gaps(high, width));
+        vec_store(out, open_gaps(low, width));
+        vec_store(out + LANES, open_gaps(high, width));
     }
 }
 

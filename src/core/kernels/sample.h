@@ -7,16 +7,16 @@
 #include <string.h>
 
 static size_t keep_below(uint16_t *out, size_t want, const uint8_t *words, size_t count,
-                         unsigned mask, unsigned limit)
+                         unsigned limit)
 {
-    const vec masks = vec_splat(mask), limits = vec_splat(limit);
+    const vec limits = vec_splat(limit);
     const uint8_t *end = words + 2 * count, *vectors_end = words + 2 * (count & -(size_t)LANES);
     uint16_t *next = out;
 
     for (; words < vectors_end; words += VEC_BYTES)
-        next += vec_keep_below(next, vec_load(words) & masks, limits);
+        next += vec_keep_below(next, vec_load(words), limits);
     for (; words < end && next < out + want; words += 2) {
-        *next = (uint16_t)((words[0] | words[1] << 8) & mask);
+        *next = (uint16_t)(words[0] | words[1] << 8);
         next += *next < limit;
     }
     return ((uintptr_t)next - (uintptr_t)out) >> 1; /* unoptimised, a difference would divide */

@@ -82,7 +82,7 @@ INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
 {
     /* One sum gives the mask in its low byte and the count in its high one. */
     const vec weights = (vec){1, 2, 4, 8, 16, 32, 64, 128} + 0x100;
-    unsigned sum = vaddvq_u16((uint16x8_t)((vec)(x < limit) & weights));
+    size_t sum = vaddvq_u16((uint16x8_t)((vec)(x < limit) & weights));
 
     vec_store(out, (vec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)vec_load(&keep_order[sum & 0xff])));
     return sum >> 8;
