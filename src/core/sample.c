@@ -191,7 +191,7 @@ void nh_sample(struct nh_work *work, const uint8_t key[32], unsigned count)
         noise_from_shake(work, key, count);
         return;
     }
-    /* As many blocks as Parse nearly always needs: 15/16 of whole words are kept, 3/4 of short. */
+    /* About as many blocks as Parse needs: it keeps 15/16 of whole words, and 3/4 of short ones. */
     const size_t blocks = s->parse != NH_PARSE_WORDS ? 16 : s->n == 1024 ? 13 : 7;
     struct nh_sponge sponge;
     struct nh_rider rider = {sponge.state, nh_upper_scratch(work), blocks};

@@ -97,8 +97,10 @@ static void drain(void)
     listeners_close();
     workers_order(ORDER_DRAIN);
     systemd_notify("STOPPING=1");
-    log_notice("stopping: draining %u open streams for up to %u s", slots_taken(),
-               (unsigned)(config->drain_ms / 1000));
+    const unsigned streams = slots_taken();
+
+    log_notice("stopping: draining %u open stream%s for up to %u s", streams,
+               streams == 1 ? "" : "s", (unsigned)(config->drain_ms / 1000));
     service.drain_deadline = uv_now(loop) + config->drain_ms;
     uv_timer_init(loop, &service.drain);
     uv_timer_start(&service.drain, on_drain_poll, DRAIN_POLL_MS, DRAIN_POLL_MS);
