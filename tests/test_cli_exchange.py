@@ -125,7 +125,9 @@ def test_inspect_ties_the_files_together_and_shows_no_secret(sh):
     facts = {name: json.loads(sh.ok(f"inspect {name} --json").stdout) for name in kinds}
     assert {name: found["kind"] for name, found in facts.items()} == kinds
     assert len({found["key_id"] for found in facts.values()}) == 1
-    assert all(found["file_bytes"] == len(sh.read(name)) for name, found in facts.items())
+    for name in "offer", "reply", "psk":
+        from_windows = sh.read(name).replace(b"\n", b"\r\n")
+        assert json.loads(sh.ok("inspect --json", from_windows).stdout) == facts[name]
     assert facts.pop("psk")["scheme"] is None
     ((scheme, size, offer_id),) = {
         (f["scheme"], f["reply_bytes"], f["offer_id"]) for f in facts.values()

@@ -136,10 +136,8 @@ int cmd_inspect(int argc, char **argv)
 
     struct facts facts = {.json = json.count};
     int status = inspect(&facts, &input);
-    if (!status) {
-        put_number(&facts, "file_bytes", input.len);
+    if (!status)
         puts(facts.json ? "}" : "");
-    }
     input_free(&input);
     return status;
 }
