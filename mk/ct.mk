@@ -12,13 +12,14 @@ $(BUILD)/ct/taint: tests/ct/taint.c src/core/exchange.c $(call objects,src/chann
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -DNH_CHECK_SECRETS $^ $(CT_LINK) $(CORE_LIBS) -o $@
 
-$(BUILD)/ct/residue: $(BUILD)/obj/tests/ct/residue.o $(BUILD)/libnhkex.a
+$(BUILD)/ct/read_key: $(call objects,src/channel)
+$(BUILD)/ct/residue $(BUILD)/ct/read_key: $(BUILD)/ct/%: $(BUILD)/obj/tests/ct/%.o $(BUILD)/libnhkex.a
 	@mkdir -p $(@D)
-	$(CC) -pie $(ALL_LDFLAGS) $^ $(CORE_LIBS) -o $@
+	$(CC) -pie $(ALL_LDFLAGS) -Wl,--strip-debug $(filter %.o,$^) $(filter %.a,$^) $(CORE_LIBS) -o $@
 
 # Valgrind 3.19 cannot read clang's debugging information, and needs none.
 CT_LINK = $(CT_WRAPS) -Wl,--strip-debug
-ct-programs: $(BUILD)/ct/taint $(BUILD)/ct/residue
+ct-programs: $(addprefix $(BUILD)/ct/,taint residue read_key)
 
 ct-arm64:
 	+$(arm64_make) $(ARM64)/ct/residue

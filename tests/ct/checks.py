@@ -44,6 +44,17 @@ def test_no_branch_or_address_from_a_secret(build, backend):
     assert under_valgrind(build, backend, "handshake") == 0
 
 
+@pytest.mark.parametrize("build", builds("X86"))
+def test_reading_a_key_takes_the_same_branches_whatever_its_digits(build):
+    def counts(text):
+        command = ["valgrind", "--tool=lackey", f"{build}/ct/read_key"]
+        report = subprocess.run(command, input=text, text=True, capture_output=True, check=True)
+        return tuple(re.findall(r"(?:taken|guest instrs): +([\d,]+)", report.stderr))
+
+    (usual,) = {counts(digit * 42 + "A=\n") for digit in "Bz0+/"}
+    assert counts(" " + "B" * 42 + "A=\n") != usual
+
+
 @pytest.mark.parametrize("build", builds("MSAN"))
 def test_no_branch_or_address_from_a_secret_in_avx512(build):
     assert under_msan(build, "exchange") == 0
