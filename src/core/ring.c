@@ -57,9 +57,11 @@ static void put_twiddle(const struct nh_ring *ring, struct nh_twiddles *table, u
     unsigned lanes = 1U << ring->kernels->log_lanes;
     struct nh_factor f = factor(ring, value);
 
-    if (place >= lanes)
+    if (place >= lanes) {
         put(ring, table->tail, place, f);
-    for (unsigned lane = 0; place < lanes && lane < lanes; lane++)
+        return;
+    }
+    for (unsigned lane = 0; lane < lanes; lane++)
         put(ring, table->head, place * lanes + lane, f);
 }
 
