@@ -19,11 +19,6 @@ INLINE vec vec_mul_high(vec a, vec b)
     return (vec)_mm256_mulhi_epi16((__m256i)a, (__m256i)b);
 }
 
-INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
-{
-    return vec_mul_high(a, b) - vec_mul_high(c, d);
-}
-
 INLINE vec vec_mul_round(vec a, vec b)
 {
     return (vec)_mm256_mulhrs_epi16((__m256i)a, (__m256i)b);

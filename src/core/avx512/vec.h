@@ -16,11 +16,6 @@ INLINE vec vec_mul_high(vec a, vec b)
     return (vec)_mm512_mulhi_epi16((__m512i)a, (__m512i)b);
 }
 
-INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
-{
-    return vec_mul_high(a, b) - vec_mul_high(c, d);
-}
-
 INLINE vec vec_mul_round(vec a, vec b)
 {
     return (vec)_mm512_mulhrs_epi16((__m512i)a, (__m512i)b);

@@ -7,6 +7,13 @@
 
 enum { STRIP = 8 * LANES }; /* entries in one turn of a loop */
 
+#ifndef VEC_HAS_MUL_HIGH_LESS
+INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
+{
+    return vec_mul_high(a, b) - vec_mul_high(c, d);
+}
+#endif
+
 struct montgomery {
     vec q, q_inverse;
     struct factor wrap;

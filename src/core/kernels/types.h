@@ -6,7 +6,8 @@
  *   KECCAK_LANES           1 for scalar registers, or VEC_BYTES / 8
  *   vec_mul_high(a, b)     a * b >> 16, signed; a and b are never both -2^15
  *   vec_mul_high_less(a, b, c, d)
- *                          (a * b - c * d) >> 16, where the products have the same low half
+ *                          (a * b - c * d) >> 16, where the products have the same low half; only
+ *                          with VEC_HAS_MUL_HIGH_LESS, if it beats two vec_mul_high
  *   vec_mul_round(a, b)    (a * b + 2^14) >> 15, signed; b >= 0
  *   vec_dot2(a, b)         32-bit sums of neighbouring signed products
  *   vec_zip(&a, &b, size)  interleaves elements of 2, 4 or 8 bytes within each group of 16 bytes,

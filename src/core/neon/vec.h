@@ -19,6 +19,7 @@ INLINE vec vec_mul_high(vec a, vec b)
     return (vec)vshrq_n_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b), 1);
 }
 
+#define VEC_HAS_MUL_HIGH_LESS
 INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
 {
     return (vec)vhsubq_s16(vqdmulhq_s16((int16x8_t)a, (int16x8_t)b),

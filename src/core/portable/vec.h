@@ -53,11 +53,6 @@ INLINE vec32 vec_dot2(vec a, vec b)
 }
 #endif
 
-INLINE vec vec_mul_high_less(vec a, vec b, vec c, vec d)
-{
-    return vec_mul_high(a, b) - vec_mul_high(c, d);
-}
-
 INLINE vec vec_mul_round(vec a, vec b)
 {
     return (vec_mul_high(a, b) << 1) + (((a * b >> 14) + 1) >> 1);
