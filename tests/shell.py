@@ -7,7 +7,6 @@ import re
 import shlex
 import subprocess
 import textwrap
-import time
 
 from support import program
 
@@ -112,10 +111,3 @@ def flipped(data, index, bits=1):
 
 def fingerprints(stderr):
     return re.findall(r"(?:[0-9a-f]{4} ){15}[0-9a-f]{4}", stderr.decode())
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + DEADLINE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)

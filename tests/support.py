@@ -4,6 +4,7 @@ import importlib
 import os
 import shlex
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ BUILD = ROOT / os.environ.get("NHKEX_BUILD", "build")
 RUNNER = shlex.split(os.environ.get("NHKEX_RUNNER", ""))
 SANITIZER = os.environ.get("NHKEX_SANITIZER", "")
 SHARED = ROOT.parent / "shared"
+PATIENCE = 60  # seconds that any one wait may take; only a failing test gets near it
 
 
 def program(name):
@@ -33,3 +35,12 @@ def reference(module):
     if folder not in sys.path:
         sys.path.append(folder)
     return importlib.import_module(module)
+
+
+def wait_until(condition, what="the condition"):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return value

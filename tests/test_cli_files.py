@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from shell import DEADLINE, Shell, flipped, rewritten, wait_until
-from support import BUILD
+from shell import DEADLINE, Shell, flipped, rewritten
+from support import BUILD, wait_until
 
 
 @pytest.fixture

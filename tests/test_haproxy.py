@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import ROOT
-from tunnels import exchange, ping, wait_until
+from support import ROOT, wait_until
+from tunnels import exchange, ping
 
 pytest_plugins = ["tunnels"]
 pytestmark = pytest.mark.plain

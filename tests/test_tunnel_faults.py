@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+from support import wait_until
 from tunnels import (
     Relay,
     assert_reset,
@@ -18,7 +19,6 @@ from tunnels import (
     read_all,
     read_exactly,
     reset,
-    wait_until,
     with_descriptors,
     write_key,
 )

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from support import ROOT
-from tunnels import assert_reset, echo, ping, port_of, read_exactly, wait_until
+from support import ROOT, wait_until
+from tunnels import assert_reset, echo, ping, port_of, read_exactly
 
 pytest_plugins = ["tunnels"]
 pytestmark = pytest.mark.native

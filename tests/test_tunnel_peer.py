@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from support import reference
-from tunnels import assert_reset, key_bytes, read_all, read_exactly, reset, wait_until, write_key
+from support import reference, wait_until
+from tunnels import assert_reset, key_bytes, read_all, read_exactly, reset, write_key
 
 pytest_plugins = ["tunnels"]
 DATA, END, ABORT, OPEN = range(4)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from support import program
-from tunnels import PATIENCE, assert_reset, exchange, read_all, read_exactly, reset
+from support import PATIENCE, program
+from tunnels import assert_reset, exchange, read_all, read_exactly, reset
 
 pytest_plugins = ["tunnels"]
 DATA = os.urandom(3 << 20)

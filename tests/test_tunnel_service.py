@@ -10,17 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import program
-from tunnels import (
-    PATIENCE,
-    Relay,
-    assert_reset,
-    exchange,
-    ping,
-    wait_until,
-    with_descriptors,
-    write_key,
-)
+from support import PATIENCE, program, wait_until
+from tunnels import Relay, assert_reset, exchange, ping, with_descriptors, write_key
 
 pytest_plugins = ["tunnels"]
 native = pytest.mark.native

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import program
-from tunnels import exchange, ping, port_of, read_all, read_exactly, wait_until
+from support import program, wait_until
+from tunnels import exchange, ping, port_of, read_all, read_exactly
 
 pytest_plugins = ["tunnels"]
 MIB = 1 << 20

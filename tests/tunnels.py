@@ -20,7 +20,6 @@ import struct
 import subprocess
 import tempfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,17 +27,7 @@ from pathlib import Path
 import pytest
 
 import support
-
-PATIENCE = 60  # seconds that any one wait may take; only a failing test gets near it
-
-
-def wait_until(condition, what="the condition"):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
-    return value
+from support import PATIENCE, wait_until
 
 
 def socket_address(address):
