@@ -84,10 +84,11 @@ class Unit:
                 rights,
                 *command,
             ]
+        runtime = {"RUNTIME_DIRECTORY": ":".join(f"/run/{n}" for n in self["RuntimeDirectory"])}
         with open(f"/var/log/{self.name}", "ab") as log:
             return subprocess.Popen(
                 command,
-                env={"PATH": "/usr/sbin:/usr/bin"} | self.variables() | more,
+                env={"PATH": "/usr/sbin:/usr/bin"} | runtime | self.variables() | more,
                 umask=int(self.last("UMask", "022"), 8),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -153,7 +154,13 @@ class Unit:
             sys.exit(f"{self.name} is not active")
         self.run("ExecReload")
         for unit in self.dependents(ACTIVE, "ReloadPropagatedFrom"):
-            unit.reload()
+            # systemd makes this a job of its own, whose failure is not that of the first.
+            with contextlib.suppress(SystemExit):
+                unit.reload()
+
+    def show(self):
+        """Only as `show --property=MainPID --value`."""
+        print(self.state.exists() and self.state.read_text() or 0)
 
     def enable(self):
         (ENABLED / self.name).touch()
@@ -179,7 +186,7 @@ def main(verb, *names):
             unit.stop(signal.SIGKILL)
         for unit in sorted(units_in(ENABLED), key=lambda unit: "@" in str(unit["After"])):
             unit.start()
-    for name in (name for name in names if name != "--now"):
+    for name in (name for name in names if not name.startswith("--")):
         for unit in units_in(ACTIVE, name) if "*" in name else [Unit(name)]:
             getattr(unit, verb)()
 
