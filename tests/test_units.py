@@ -1,5 +1,6 @@
 """The systemd units, as far as they can be tried without systemd as PID 1."""
 
+import ctypes
 import os
 import re
 import signal
@@ -7,12 +8,11 @@ import signal
 import pytest
 
 from installed import make, run
-from support import BUILD, ROOT
+from support import BUILD, ROOT, RUNNER, wait_until
 from systemctl import Unit, command_line
-from tunnels import Daemon, exchange, write_key
+from tunnels import Daemon, Identity, exchange, nhkexd, write_key
 
 pytest_plugins = ["tunnels"]
-pytestmark = pytest.mark.plain
 
 UNITS = ROOT / "systemd"
 
@@ -21,11 +21,13 @@ def settings(path, name):
     return re.findall(rf"^{name}=(.*)$", path.read_text(), re.M)
 
 
+@pytest.mark.plain
 def test_the_services_differ_only_in_their_role():
     server = (UNITS / "nhkexd-server@.service").read_text()
     assert (UNITS / "nhkexd-client@.service").read_text() == server.replace("server", "client")
 
 
+@pytest.mark.plain
 def test_systemd_accepts_the_installed_files(tmp_path):
     make("install", f"PREFIX={tmp_path}/usr")
     units = sorted(tmp_path.glob("usr/lib/systemd/system/*"))
@@ -42,6 +44,7 @@ def test_systemd_accepts_the_installed_files(tmp_path):
     assert f"user '{user}'" in run("systemd-sysusers", "--dry-run", f"--root={tmp_path}")
 
 
+@pytest.mark.plain
 def test_exposure():
     report = run("systemd-analyze", "security", "--offline=true", UNITS / "nhkexd-server@.service")
     assert float(re.search(r"Overall exposure level .*: ([\d.]+)", report)[1]) <= 1.5
@@ -121,6 +124,7 @@ class Service:
         assert (self.runtime / "nhkexd.prom").stat().st_mode & 0o004
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize("activated", [False, True])
 def test_the_units_run_the_samples_within_their_sandbox(rig, activated):
     write_key(rig.key, 0o640)
@@ -140,3 +144,61 @@ def test_the_units_run_the_samples_within_their_sandbox(rig, activated):
     assert exchange(rig.connect(entry), data) == data
     for service in server, client:
         service.stop_and_check_the_sandbox()
+
+
+# The cross compiler, and libseccomp's name, for each emulator.
+ARM = {
+    "qemu-arm": ("arm-linux-gnueabihf", b"arm"),
+    "qemu-aarch64": ("aarch64-linux-gnu", b"aarch64"),
+}
+
+
+def refused_on_arm(trace):
+    """Numbers are compared, since one call has several names, and systemd knows only some."""
+    triplet, architecture = ARM[RUNNER[0]]
+    names = sorted(set(re.findall(r"\b\d+ (\w+)\(", trace)))
+    assert {"accept4", "connect", "execve"} <= set(names)
+    source = "#include <asm/unistd.h>\n" + "".join(f"int {n}_ = __NR_{n};\n" for n in names)
+    assembly = run(f"{triplet}-gcc", "-S", "-xc", "-o-", "-", input=source)
+    used = {n: int(v) for n, v in re.findall(r"(?m)^(\w+)_:\n\s+\.word\s+(\d+)", assembly)}
+    assert sorted(used) == names
+    used |= {f"number {n}": int(n) for n in re.findall(r"Unknown syscall (\d+)", trace)}
+
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    token = seccomp.seccomp_arch_resolve_name(architecture)
+    allowed = {
+        seccomp.seccomp_syscall_resolve_name_arch(token, name.encode())
+        for name in allowed_calls(UNITS / "nhkexd-server@.service")
+    }
+    return {name for name, number in used.items() if number not in allowed}
+
+
+# Only `make test-arm64` and `make test-armhf` have an emulator.
+if RUNNER:
+
+    def test_the_filter_allows_every_system_call_on_arm(rig):
+        def traced(role):
+            program = [*RUNNER, "-strace", "-D", rig.dir / f"{role}.trace", BUILD / "nhkexd"]
+            return {"program": program, "control": True}
+
+        def feed(name):
+            return "--key-out", rig.dir / name, "--on-key", "/bin/true"
+
+        (rig.dir / "agreed").mkdir()
+        near, far = Identity(rig.dir / "near"), Identity(rig.dir / "far")
+        keys = [*far.towards(near.public), "--key", rig.keys("board")["board"].parent]
+        target = rig.echo(rig.unix("echo"))
+        server = rig.server(target, *feed("agreed"), key=keys, **traced("server"))
+        by_name = server.address.replace("127.0.0.1", "localhost")
+        options = {"key": near.towards(far.public), **traced("client")}
+        client = rig.client(by_name, *feed("server.key"), **options)
+        data = os.urandom(300_000)
+        assert exchange(rig.connect(client.address), data) == data
+        wait_until((rig.dir / "server.key").exists, "an agreed key")
+        for daemon in client, server:
+            for command in "reload", "status":
+                assert nhkexd(command, daemon.control).returncode == 0
+            daemon.send(signal.SIGTERM)
+            assert daemon.wait() == 0
+        trace = "".join(path.read_text(errors="replace") for path in rig.dir.glob("*.trace"))
+        assert refused_on_arm(trace) == set()
