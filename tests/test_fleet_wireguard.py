@@ -41,6 +41,10 @@ add rule inet cut input {step} counter reject with tcp reset
 """
 
 
+def random_key():
+    return base64.b64encode(os.urandom(32)).decode()
+
+
 class End:
     def __init__(self, machine, role, address, key_file):
         self.machine, self.unit, self.address = machine, f"nhkexd-{role}@wg0", address
@@ -237,6 +241,23 @@ def test_revoking_ends_the_access_through_wireguard(site, pair, state):
     assert "no server instance has a peer" in site.server.attempt(f"{REVOKE} board-7").stderr
 
 
+def test_a_revocation_leaves_the_keys_of_other_boards_while_the_feed_is_down(site, pair):
+    other, key = random_key(), random_key()
+    site.public_keys.add(other)
+    site.server.write("/var/lib/nhkexd-server/wg0/board-8.key", f"{key}\n")
+    site.server.run(f"""
+        printf '[Peer]\\nPublicKey = {other}\\n' >>/etc/wireguard/wg0.conf
+        echo board-8 {other} >>/etc/nhkex/wg0.peers
+        {HOOK} --placeholders
+        systemctl reload wg-quick@wg0
+        systemctl stop {pair.server.unit}""")
+    keys = "wg show wg0 preshared-keys"
+    agreed = pair.board.key()
+    assert {key, agreed} <= set(site.server.run(keys).split())
+    site.follow("Revoking a board")
+    assert {key, agreed} & set(site.server.run(keys).split()) == {key}
+
+
 def test_a_revocation_that_could_not_finish_can_be_repeated(site, pair):
     old = pair.agreed_key()
     site.server.run("mount -o remount,ro /etc/wireguard")
@@ -269,10 +290,6 @@ def test_a_key_that_is_being_installed_does_not_outlast_the_revocation(site, pai
     site.server.wait_for("[ -e ended ]")
     assert pair.server.key() == pair.server.placeholder
     assert site.server.run("ls -A /var/lib/nhkexd-server/wg0") == ""
-
-
-def random_key():
-    return base64.b64encode(os.urandom(32)).decode()
 
 
 def test_placeholders_change_nothing_but_the_keys_of_listed_peers(site):
