@@ -30,7 +30,7 @@ GCRYPT_LIBS     ?= $(shell $(PKG_CONFIG) --libs libgcrypt)
 UV_LIBS         := $(shell $(PKG_CONFIG) --libs libuv)
 
 # The least versions. `make test-oldest` runs on them.
-LEAST_VERSIONS := libuv >= 1.43, libsodium >= 1.0.18, libgcrypt >= 1.9
+LEAST_VERSIONS := libuv >= 1.43, libsodium >= 1.0.18, libgcrypt >= 1.9.2
 
 # SODIUM=PREFIX takes a libsodium from outside the system's folders, also at run time.
 ifdef SODIUM
@@ -50,7 +50,7 @@ endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 FORTIFY  := $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
-ALL_CPPFLAGS := -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 '-DARGTABLE_HEADER=<$(ARGTABLE).h>' \
+ALL_CPPFLAGS := -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 '-DARGTABLE_HEADER=<$(ARGTABLE).h>' \
                 $(ARGTABLE_CFLAGS) $(GCRYPT_CFLAGS) $(SODIUM_CFLAGS) $(XKCP_CFLAGS) \
                 $(shell $(PKG_CONFIG) --cflags libuv) $(CPPFLAGS)
 ALL_CFLAGS  := -std=c11 $(WARNINGS) -fPIC -fvisibility=hidden -fstack-protector-strong -pthread \

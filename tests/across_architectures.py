@@ -12,7 +12,7 @@ import pytest
 import model
 from installed import assert_lintian_finds_nothing, make, run
 from support import BUILD, ROOT, RUNNER, program
-from tunnels import exchange
+from tunnels import daemon_program, exchange
 
 pytest_plugins = ["tunnels"]
 ARCHITECTURE = {"qemu-aarch64": "arm64", "qemu-arm": "armhf"}[RUNNER[0]]
@@ -31,6 +31,11 @@ roles = pytest.mark.parametrize("first, second", [("x86", "arm"), ("arm", "x86")
 def command(architecture, name):
     host = ROOT / os.environ["NHKEX_HOST_BUILD"]
     return program(name) if architecture == "arm" else [str(host / name)]
+
+
+def daemon_for(architecture):
+    host = ROOT / os.environ["NHKEX_HOST_BUILD"]
+    return daemon_program() if architecture == "arm" else daemon_program(host, ())
 
 
 def test_the_fastest_backend_is_the_default():
@@ -110,8 +115,8 @@ def test_message_files(tmp_path, scheme, first, second):
 @roles
 def test_tunnel(rig, make_tunnel, scheme, first, second):
     programs = {
-        "server_program": command(first, "nhkexd"),
-        "client_program": command(second, "nhkexd"),
+        "server_program": daemon_for(first),
+        "client_program": daemon_for(second),
     }
     tunnel = make_tunnel(rig.echo(), "-v", client=["--scheme", scheme], **programs)
     data = os.urandom(300_000)

@@ -8,12 +8,15 @@ import pytest
 
 from channel import AEGIS
 from model_peer import next_record
-from support import ROOT, program
+from support import ROOT
 from tunnel import DATA
-from tunnels import exchange, read_exactly
+from tunnels import daemon_program, exchange, read_exactly
 
 pytest_plugins = ["tunnels", "model_peer"]
-BUILDS = {"aegis": program("nhkexd"), "usual": [ROOT / os.environ["NHKEX_USUAL_BUILD"] / "nhkexd"]}
+BUILDS = {
+    "aegis": daemon_program(),
+    "usual": daemon_program(ROOT / os.environ["NHKEX_USUAL_BUILD"]),
+}
 
 
 @pytest.fixture(autouse=True)

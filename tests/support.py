@@ -10,7 +10,8 @@ BUILD = ROOT / os.environ.get("NHKEX_BUILD", "build")
 RUNNER = shlex.split(os.environ.get("NHKEX_RUNNER", ""))
 SANITIZER = os.environ.get("NHKEX_SANITIZER", "")
 VECTORS = ROOT / "tests/vectors"
-PATIENCE = 60  # seconds that any one wait may take; only a failing test gets near it
+# The seconds that any one wait may take. Only a failing test gets near them.
+PATIENCE = int(os.environ.get("NHKEX_PATIENCE", "60"))
 
 
 def program(name):

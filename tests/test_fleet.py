@@ -16,11 +16,20 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, PATIENCE, ROOT, wait_until
-from tunnels import assert_reset, exchange, nhkexd, ping, port_of, read_exactly, write_key
+from tunnels import (
+    assert_reset,
+    daemon_program,
+    exchange,
+    nhkexd,
+    ping,
+    port_of,
+    read_exactly,
+    write_key,
+)
 
 pytest_plugins = ["tunnels"]
 
-NATIVE = [ROOT / os.environ.get("NHKEX_HOST_BUILD", BUILD) / "nhkexd"]
+NATIVE = daemon_program(ROOT / os.environ.get("NHKEX_HOST_BUILD", BUILD), ())
 NAMES = [*(f"board-{n}" for n in range(1, 19)), "lab-1", "lab-2"]
 PATIENT = ("--handshake-timeout", PATIENCE)
 

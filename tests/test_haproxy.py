@@ -75,3 +75,15 @@ def test_stopping_one_server_under_load_loses_no_stream(rig):
         for user in users:
             user.result()
     assert staying.complaints() == []
+
+
+def test_haproxy_takes_the_proxy_header_of_a_user_on_a_unix_socket(rig):
+    front, config = rig.target(), rig.dir / "haproxy.cfg"
+    config.write_text(
+        f"listen target\n bind fd@{front.sock.fileno()} accept-proxy\n server one {rig.echo()}\n"
+    )
+    process = subprocess.Popen([HAPROXY, "-db", "-q", "-f", config], pass_fds=[front.sock.fileno()])
+    rig.stack.callback(process.wait)
+    rig.stack.callback(process.kill)
+    options = {"entry": rig.unix("entry"), "client": ("--proxy-protocol", "default")}
+    ping(rig.connect(rig.reverse(front.address, **options).entry))

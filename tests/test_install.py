@@ -25,7 +25,7 @@ def check_programs(rig, prefix):
     env = {"PATH": f"{prefix}/bin:/usr/bin:/bin"}
     line = "nhkex offer -s st | nhkex accept -k b.key | nhkex finalize -s st -k a.key"
     run("sh", "-ec", f"{line}; cmp a.key b.key", cwd=rig.dir, env=env)
-    options = {"program": [prefix / "bin/nhkexd"], "cwd": rig.dir, "env": env}
+    options = {"program": [prefix / "bin/nhkexd"], "cwd": rig.dir, "env": env, "root": True}
     server = rig.server(rig.echo(), key="a.key", **options)
     client = rig.client(server.address, key="b.key", **options)
     assert exchange(rig.connect(client.address), b"installed") == b"installed"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import wait_until
-from tunnels import exchange, nhkexd, ping, write_key
+from tunnels import daemon_program, exchange, nhkexd, ping, write_key
 
 pytest_plugins = ["tunnels"]
 pytestmark = pytest.mark.native
@@ -67,7 +67,7 @@ def test_table_fits_80_columns_and_names_stay_text(rig):
 @pytest.mark.plain
 def test_status_of_ten_thousand_peers_that_nobody_reads_holds_up_nothing(rig):
     server, _, keys = fleet(rig, *(f"board-{number}" for number in range(10000)))
-    command = [server.process.args[0], "status", server.control, "--json"]
+    command = [*daemon_program(), "status", server.control, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as unread:
         unread.stdout.read(1)
         ping(rig.connect(rig.client(server.address, key=keys[-1]).address))

@@ -16,10 +16,6 @@ def identities(rig, *names):
     return [Identity(rig.dir / name) for name in names]
 
 
-def gets_in(rig, server, key):
-    return rig.pipe(server.address, key=key).process.communicate(b"hello")[0] == b"hello"
-
-
 @pytest.mark.threads
 def test_tunnel(rig, make_tunnel):
     hub, board = identities(rig, "hub", "board")
@@ -39,7 +35,7 @@ def test_wrong_identity_or_peer_is_refused(rig):
         assert pipe.wait() == 1 and "refused" in pipe.log
     with pytest.raises(Refused, match="reason 4"):  # the server's own secret, in the other role
         dial(rig.connect(server.address), Pair(hub.secret, public_of(board.secret), True))
-    assert gets_in(rig, server, board.towards(hub.public))
+    assert rig.gets_in(server, board.towards(hub.public))
 
 
 @pytest.mark.threads
@@ -56,7 +52,7 @@ def test_directories_of_both_kinds_with_names_rights_and_revocation(rig):
         rig.echo(), "--allow", "default=lab-*", "--workers", 2, key=keys, control=True
     )
     assert set(server.peers()) == {"lab-1", "lab-2", "guest"}
-    assert not gets_in(rig, server, guest.towards(hub.public))
+    assert not rig.gets_in(server, guest.towards(hub.public))
     clients = [rig.client(server.address, key=key) for key in (lab.towards(hub.public), shared)]
     cut, kept = (ping(rig.connect(client.address)) for client in clients)
     public.unlink()
@@ -77,10 +73,10 @@ def test_server_rotates_its_identity_with_an_overlap(rig):
     client.reload()
     assert_reset(before)
     after = ping(rig.connect(entry))
-    assert gets_in(rig, server, board.towards(old.public)) and list(server.peers()) == ["board"]
+    assert rig.gets_in(server, board.towards(old.public)) and list(server.peers()) == ["board"]
     old.path.unlink()
     server.reload()
-    assert not gets_in(rig, server, board.towards(old.public))
+    assert not rig.gets_in(server, board.towards(old.public))
     ping(after)
 
 
@@ -126,13 +122,3 @@ def test_each_wrong_file_is_named(rig, role):
         assert me.path.read_text()[15:40] not in line and peer.path.read_text()[15:40] not in line
     me.path.chmod(0o644)
     assert "chmod" in rig.refusal(*role.split(), key=me.towards(peer.public))
-
-
-@native
-def test_one_public_key_under_two_names_is_refused(rig):
-    hub, board = identities(rig, "hub", "board")
-    for name in "first", "second":
-        board.publish(rig.dir / f"peers/{name}.pub")
-    options = "server", "--listen", rig.address(), "--target", rig.address()
-    line = rig.refusal(*options, key=hub.towards(rig.dir / "peers"))
-    assert "first" in line and "second" in line

@@ -3,6 +3,7 @@
 import base64
 import shlex
 import time
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,7 @@ from channel import REVERSE
 from model_peer import last_records, next_record, records_within, spare_to
 from support import wait_until
 from tunnel import ABORT, DATA, END, OPEN, UNREACHABLE, answer, dial, exported_key, open_data
-from tunnels import exchange, key_bytes, ping, replace_file, write_key
+from tunnels import exchange, key_bytes, nhkexd, ping, replace_file, unshared, write_key
 
 pytest_plugins = ["tunnels"]
 native = pytest.mark.native
@@ -25,7 +26,7 @@ class Feed:
         self.path, self.fails, self.hangs = (self.dir / n for n in ("fed.key", "fails", "hangs"))
         script = f"""#!/bin/sh
             cd {shlex.quote(str(self.dir))}
-            printf '%s\\t' "$@" >>calls && cat "$2" >>calls
+            printf '%s\\t%s\\t%s\\n' "$@" "$(cat "$2")" >>calls
             while [ -e hangs ]; do sleep 0.02; done
             [ ! -e fails ]
             """
@@ -242,3 +243,87 @@ def test_hanging_hook_does_not_hold_up_the_exit_or_keep_a_port(rig):
     assert server.stop() == 0
     with pytest.raises(ConnectionRefusedError):
         rig.connect(server.address)
+
+
+@native
+@pytest.mark.parametrize("trouble", ["read-only", "full"])
+def test_client_that_cannot_store_a_key_changes_neither_end(rig, trouble):
+    near, far = rig.dir / "near/fed.key", rig.dir / "far.key"
+    near.parent.mkdir()
+    server = rig.listening("server", "--key-out", far)
+    client = rig.start("client", "--connect", server.address, "--key-out", near, "--rekey", 1)
+    wait_until(near.exists)
+    client.freeze()
+    if trouble == "full":
+        client.limit("fsize", 0)
+    else:
+        near.parent.chmod(0o500)
+    client.thaw()
+    client.wait_log("cannot install", 2)
+    old = key_bytes(far)
+    client.wait_log("cannot install", 4)
+    assert key_bytes(far) == old
+    client.limit("fsize", "unlimited")
+    near.parent.chmod(0o700)
+    wait_until(lambda: old != key_bytes(near) == key_bytes(far))
+
+
+@pytest.mark.threads
+@native
+def test_four_hooks_run_at_a_time_and_a_revoked_peers_turn_never_comes(rig):
+    keys, feed = rig.keys(*"abcdefg"), Feed(rig, "server")
+    options = "--key-out", feed.dir, "--on-key", feed.hook, "--handshake-timeout", 100
+    server = rig.listening("server", *options, key=rig.dir / "keys", control=True)
+    feed.hangs.touch()
+    links = [ask(new_link(rig, server, key)) for key in keys.values()]
+    feed.wait_calls(4)
+    time.sleep(0.3)
+    called = {call[0] for call in feed.calls()}
+    assert len(called) == 4
+    revoked = min(set(keys) - called)
+    keys[revoked].unlink()
+    assert nhkexd("reload", server.control).returncode == 0
+    feed.hangs.unlink()
+    assert sum(last_records(link) == INSTALLED for link in links) == 6
+    assert not (feed.dir / f"{revoked}.key").exists()
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_no_hook_outlives_the_daemon(rig, end):
+    child = rig.dir / "child"
+    script = f"#!/bin/sh\nsleep 100 & echo $! >{child}.new && mv {child}.new {child}\nwait\n"
+    options = (
+        "--key-out",
+        rig.dir / "out",
+        "--on-key",
+        replace_file(rig.dir / "hook", script, 0o700),
+    )
+    server = rig.listening("server", *options, "--handshake-timeout", 1000)
+    ask(new_link(rig, server))
+    wait_until(child.exists)
+    status = Path(f"/proc/{int(child.read_text())}/status")
+    getattr(server, end)()
+
+    def has_ended():
+        try:
+            return "zombie" in status.read_text()
+        except OSError:
+            return True
+
+    wait_until(has_ended, "the hook's child to end")
+
+
+@native
+@pytest.mark.parametrize("trouble", ["no hook", "read-only disk"])
+def test_feed_that_cannot_work_does_not_cost_the_tunnel_beside_it(rig, trouble):
+    feed = Feed(rig, "client")
+    options = {"client": (*feed.options, "--stats-file", feed.dir / "stats")}
+    if trouble == "no hook":
+        feed.hook.unlink()
+    else:
+        folder = shlex.quote(str(feed.dir))
+        options["client_program"] = unshared("--mount", f"mount --bind -o ro {folder} {folder}")
+    tunnel = rig.reverse(rig.echo(), **options)
+    ping(rig.connect(tunnel.entry))
+    assert ("--on-key" if trouble == "no hook" else "Read-only") in tunnel.client.log

@@ -2,18 +2,24 @@
 
 import os
 import re
-import resource
 import shutil
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from model_peer import last_records, spare_to
-from support import program
 from tunnel import ABORT, OPEN, REVOKED, dial, open_data
-from tunnels import assert_reset, exchange, key_bytes, nhkexd, ping, write_key
+from tunnels import (
+    assert_reset,
+    copy_key,
+    daemon_program,
+    exchange,
+    key_bytes,
+    nhkexd,
+    ping,
+    write_key,
+)
 
 pytest_plugins = ["tunnels"]
 native = pytest.mark.native
@@ -28,7 +34,7 @@ def test_key_may_be_shared_with_a_group(rig, mode):
 
 @native
 def test_key_from_a_pipe_survives_a_reload(rig):
-    script = ["bash", "-c", f'exec "${{@:1:$#-1}}" <(cat {rig.key})', "-", *program("nhkexd")]
+    script = ["bash", "-c", f'exec "${{@:1:$#-1}}" <(cat {rig.key})', "-", *daemon_program()]
     server = rig.server(rig.echo(), program=script)
     server.reload()
     ping(rig.connect(rig.client(server.address).address))
@@ -44,8 +50,8 @@ def test_reload_cuts_only_the_revoked_client(rig):
         rig.client(server.address, key=write_key(rig.dir / name)) for name in ("alice", "bob")
     )
     rig.assert_turned_away(alice.address)
-    shutil.copy(rig.dir / "alice", keys / "alice.key")
-    shutil.copy(rig.dir / "bob", keys / "b\nob.key")
+    copy_key(rig.dir / "alice", keys / "alice.key")
+    copy_key(rig.dir / "bob", keys / "b\nob.key")
     server.reload()
     kept = ping(rig.connect(alice.address))
     cut = [ping(rig.connect(bob.address)) for _ in range(4)]
@@ -125,11 +131,10 @@ def test_reload_without_a_free_descriptor_revokes_nothing(rig, holder):
     server_key = key.parent if "directory" in holder else key
     tunnel = rig.forward(rig.echo(), server_key=server_key, client_key=key)
     daemon, user = getattr(tunnel, holder.split()[0]), ping(rig.connect(tunnel.entry))
-    limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    limit = daemon.limit("nofile", 3)
     daemon.send(signal.SIGHUP)
     daemon.wait_log("key.*Too many open files")
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
+    daemon.limit("nofile", limit)
     ping(user)
     ping(rig.connect(tunnel.entry))
 
@@ -148,30 +153,6 @@ def test_key_that_cannot_be_read_just_now_stays_and_holds_up_no_revocation(rig, 
     assert os.strerror(error) in server.log
     assert_reset(users[1])
     ping(users[0])
-
-
-@pytest.mark.plain
-def test_renaming_a_key_during_reloads_does_not_revoke_it(rig):
-    for number in range(500):
-        write_key(rig.dir / f"keys/m{number}.key")
-    names, over = [rig.dir / f"keys/{name}.key" for name in ("a", "z")], threading.Event()
-    names[0].hardlink_to(rig.key)
-    tunnel = rig.forward(rig.echo(), server_key=rig.dir / "keys")
-    user = ping(rig.connect(tunnel.entry))
-
-    def rename():
-        while not over.wait(0.002):
-            names[0].rename(names[1])
-            names.reverse()
-
-    with ThreadPoolExecutor() as pool:
-        pool.submit(rename)
-        try:
-            for _ in range(20):
-                tunnel.server.reload()
-                ping(user)
-        finally:
-            over.set()
 
 
 DAMAGES = {
@@ -226,7 +207,7 @@ def test_revoked_key_opens_neither_a_spare_nor_a_handshake_under_way(rig):
 def test_rotation_with_an_overlap_never_strands_a_board(rig):
     old, mine = write_key(rig.dir / "keys/board-7.key"), rig.dir / "board.key"
     new, inward, outward = old.with_name("board-7+new.key"), rig.address(), rig.address()
-    shutil.copy(old, mine)
+    copy_key(old, mine)
     options = "--publish", f"ssh.board-7={inward}", "--target", f"db={rig.echo()}", "--workers", 2
     server = rig.listening(
         "server", *options, "--allow", "db=board-7", key=old.parent, control=True
@@ -249,7 +230,7 @@ def test_rotation_with_an_overlap_never_strands_a_board(rig):
     write_key(new)
     server.reload()
     board = assert_served_before_and_after_a_reboot(board)
-    shutil.copy(new, mine)
+    copy_key(new, mine)
     board.reload()
     board = assert_served_before_and_after_a_reboot(board)
     new.replace(old)

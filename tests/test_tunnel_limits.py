@@ -1,7 +1,6 @@
 """Crowds and scarce descriptors: nobody is locked out, and nothing spins or grows."""
 
 import contextlib
-import resource
 import signal
 import socket
 import time
@@ -168,14 +167,13 @@ def test_flood_and_reloads_never_overrun_the_descriptors_of_a_full_server(rig, m
 @pytest.mark.plain
 def test_accepting_pauses_when_descriptors_run_out(rig, make_tunnel):
     tunnel = make_tunnel(rig.echo())
-    old, pid = ping(rig.connect(tunnel.entry)), tunnel.opener.process.pid
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (8, limits[1]))
+    old = ping(rig.connect(tunnel.entry))
+    limit = tunnel.opener.limit("nofile", 8)
     waiting = rig.connect(tunnel.entry)
     tunnel.opener.wait_log("cannot accept on .*: Too many open files")
     tunnel.opener.assert_idle()
     ping(old)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    tunnel.opener.limit("nofile", limit)
     ping(waiting)
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from channel import AEGIS, AES_GCM, AES_OCB, CHACHA
-from model_peer import ALIVE, NO_COUNT, Scene, last_records, next_record, opened
+from model_peer import ALIVE, NO_COUNT, Scene, last_records, next_record, opened, spare_to
 from support import RUNNER, wait_until
 from tunnel import ABORT, DATA, END, OPEN, PING, RESET, REVOKED, STOPPING, answer, open_data
-from tunnels import assert_reset, key_bytes, read_all, read_exactly, reset, write_key
+from tunnels import assert_reset, key_bytes, nhkexd, read_all, read_exactly, reset, write_key
 
 pytest_plugins = ["tunnels", "model_peer"]
 CIPHER_NAMES = {CHACHA: "chacha20poly1305", AES_GCM: "aes256gcm", AES_OCB: "aes256ocb"}
@@ -148,6 +148,37 @@ def test_keepalives_go_on_after_end_and_silence_ends_the_closing_quietly(rig):
     for scene in scenes:
         scene.daemon.wait_ended(1)
         assert scene.daemon.complaints() == []
+
+
+@pytest.mark.plain
+def test_junk_keeps_no_link_alive_after_its_stream(scene):
+    scene = scene(terms={"keepalive": 1})
+    link, app = scene.stream()
+    app.shutdown(socket.SHUT_WR)
+    link.send(END)
+    assert last_records(link) == [(END, b"")]
+    with pytest.raises(ConnectionError):
+        for _ in range(200):
+            link.sock.send(b"\xff")
+            time.sleep(0.1)
+
+
+@pytest.mark.threads
+@pytest.mark.native
+@pytest.mark.parametrize("last", [(END, b""), (DATA, b"")], ids=["ended", "open"])
+def test_revoked_key_holds_no_slot_once_the_reload_has_returned(rig, last):
+    thief, valid = rig.keys("thief", "valid").values()
+    options = "--max-connections", 4, "--keepalive", 1000, "--workers", 2
+    server = rig.server(rig.greeter(b""), *options, key=thief.parent, control=True)
+    for _ in range(4):
+        link = spare_to(rig, server, thief, keepalive=1000)
+        link.sock.sendall(link.seal(OPEN, open_data()) + link.seal(*last))
+        assert next_record(link) == (END, b"")
+    thief.unlink()
+    assert nhkexd("reload", server.control).returncode == 0
+    link = spare_to(rig, server, valid)
+    link.send(OPEN, open_data())
+    assert next_record(link) == (END, b"")
 
 
 @pytest.mark.native

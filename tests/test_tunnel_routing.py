@@ -8,6 +8,7 @@ import pytest
 from model_peer import last_records, spare_to
 from tunnel import ABORT, NO_SERVICE, OPEN, open_data
 from tunnels import (
+    assert_reset,
     nhkexd,
     ping,
     read_exactly,
@@ -45,11 +46,6 @@ def test_equals_sign_after_a_colon_names_no_service(rig):
     ping(rig.connect(rig.forward(rig.echo(rig.unix("a=b")), entry=rig.unix("c=d")).entry))
 
 
-def reaches(rig, server, key, service):
-    pipe = rig.pipe(server.address, "--service", service, key=key)
-    return pipe.process.communicate(b"hello")[0] == b"hello"
-
-
 @native
 @pytest.mark.parametrize(
     ("rules", "allowed"),
@@ -68,7 +64,7 @@ def test_allow_decides_who_opens_a_service(rig, rules, allowed):
     keys, options = rig.keys("lab-1", "lab-2+new", "my-lab-3"), [f"--allow={r}" for r in rules]
     server = rig.server(rig.echo(), "--target", f"db={rig.echo()}", *options, key=rig.dir / "keys")
     for service, peers in allowed.items():
-        assert [name for name, key in keys.items() if reaches(rig, server, key, service)] == peers
+        assert [n for n in keys if rig.gets_in(server, keys[n], "--service", service)] == peers
 
 
 @native
@@ -98,6 +94,28 @@ def test_name_and_its_rights_are_looked_up_when_the_open_arrives(rig):
 
 
 @native
+def test_renamed_key_loses_only_the_streams_that_its_new_name_may_not_have(rig):
+    key, db = rig.keys("lab-1")["lab-1"], rig.address()
+    options = "--target", f"db={rig.echo()}", "--allow", "db=lab-*"
+    server = rig.server(rig.echo(), *options, key=key.parent, control=True)
+    client = rig.client(server.address, "--listen", f"db={db}", key=key)
+    kept, cut = ping(rig.connect(client.address)), ping(rig.connect(db))
+    key.rename(key.with_name("guest.key"))
+    assert nhkexd("reload", server.control).returncode == 0
+    assert_reset(cut)
+    ping(kept)
+
+
+@native
+@pytest.mark.parametrize("name", ["BOARD-7", "board-7.", "Board-7."])
+def test_publish_finds_a_name_in_any_case_and_with_a_final_dot(rig, name):
+    key, entry = rig.keys("Board-7")["Board-7"], rig.address()
+    server = rig.listening("server", "--publish", f"ssh.{name}={entry}", key=key.parent)
+    rig.board(server.address, f"ssh={rig.echo()}", key=key)
+    ping(rig.connect(entry))
+
+
+@native
 def test_renamed_board_gets_the_users_of_its_new_name_only(rig):
     key, entries = rig.keys("old")["old"], {"ssh.old": rig.address(), "ssh.new": rig.address()}
     options = *repeated("--publish", **entries), "--handshake-timeout", 2
@@ -123,7 +141,7 @@ def test_service_that_a_board_does_not_expose_is_refused_in_both_logs(rig):
 def proxy_header(sock):
     """The source and the destination that a PROXY v2 header gives, and its TLVs."""
     signature, command, family, size = struct.unpack("!12sBBH", read_exactly(sock, 16))
-    assert signature == b"\r\n\r\n\0\r\nQUIT\n" and command in (0x20, 0x21)
+    assert signature == b"\r\n\r\n\0\r\nQUIT\n" and command == (0x21 if family else 0x20)
     body, ends = read_exactly(sock, size), []
     if family:
         kind, width = {0x11: (socket.AF_INET, 4), 0x21: (socket.AF_INET6, 16)}[family]

@@ -1,5 +1,6 @@
 """The daemon as a service: stopping, signals and systemd."""
 
+import contextlib
 import os
 import re
 import resource
@@ -9,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support import PATIENCE, program, wait_until
-from tunnels import assert_reset, exchange, ping, unshared
+from support import PATIENCE, wait_until
+from tunnels import assert_reset, daemon_program, exchange, ping, unshared
 
 pytest_plugins = ["tunnels"]
 native = pytest.mark.native
@@ -64,7 +65,7 @@ def test_socket_activation_on_two_families(rig, ipv6):
     addresses = rig.address(), rig.address(ipv6)
     activate = ["systemd-socket-activate", *(f"--listen={address}" for address in addresses)]
     activate += [f"--setenv={name}" for name in os.environ if name.endswith("SAN_OPTIONS")]
-    command = [*activate, *program("nhkexd")]
+    command = [*activate, *daemon_program()]
     server = rig.start("server", "--target", rig.echo(), program=command, wait=False)
     server.wait_log("Listening on", 2)
     for address in addresses:
@@ -74,7 +75,7 @@ def test_socket_activation_on_two_families(rig, ipv6):
 def inheriting(pid="$$"):
     """The `program` that gets its standard input as a passed socket."""
     script = f'LISTEN_PID={pid} LISTEN_FDS=1 exec "$@" 3<&0 </dev/null'
-    return ["sh", "-c", script, "-", *program("nhkexd")]
+    return ["sh", "-c", script, "-", *daemon_program()]
 
 
 def test_user_queued_on_an_inherited_socket_is_reset_by_a_kill(rig):
@@ -134,6 +135,31 @@ def test_notifications(rig, abstract):
     expect("^STOPPING=1$")
     user.close()
     assert server.wait() == 0 and server.log == ""
+
+
+@native
+def test_readiness_waits_for_room_in_the_managers_socket(rig):
+    manager, other = (rig.own(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)) for _ in range(2))
+    manager.bind(path := f"{rig.dir}/notify")
+    manager.settimeout(PATIENCE)
+    with contextlib.suppress(BlockingIOError):
+        while True:  # a sender's own buffer may fill first
+            other.sendto(b"x", socket.MSG_DONTWAIT, path)
+            other.close()
+            other = rig.own(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    server = rig.server(rig.echo(), env=os.environ | {"NOTIFY_SOCKET": path})
+    ping(rig.connect(rig.client(server.address).address))
+    while not manager.recv(4096).startswith(b"READY=1"):
+        pass
+
+
+@pytest.mark.plain
+def test_cut_stream_is_a_reset_where_accepted_sockets_inherit_no_linger(rig, make_tunnel):
+    env = rig.preloading("mock_accept")
+    tunnel = make_tunnel(rig.echo(), server_env=env, client_env=env)
+    user = ping(rig.connect(tunnel.entry))
+    tunnel.opener.kill()
+    assert_reset(user)
 
 
 @native

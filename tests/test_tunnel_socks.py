@@ -79,14 +79,14 @@ def test_socks_user_on_a_unix_socket_is_reset_though_it_sent_only_its_request(ri
 
 
 @native
-def test_socks_ignores_case_but_never_gives_a_revoked_peers_users_to_another(rig):
+def test_socks_ignores_case_and_a_final_dot_whatever_names_came_and_went(rig):
     proxy = Proxy(rig)
-    assert socks_status(proxy.ask(connect_request(b"ECHO.ON"))) == 0
     namesake = write_key(rig.dir / "keys/ON.key")
-    proxy.server.reload()
-    namesake.unlink()
-    proxy.server.reload()
-    assert socks_status(proxy.ask(connect_request(b"echo.ON"))) != 0
+    for change in lambda: None, namesake.unlink:
+        change()
+        proxy.server.reload()
+        for host in b"ECHO.ON", b"echo.on.", b"Echo.On.":
+            assert socks_status(proxy.ask(connect_request(host))) == 0, host
 
 
 @native

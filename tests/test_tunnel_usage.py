@@ -2,7 +2,7 @@
 
 import pytest
 
-from tunnels import nhkexd, ping, port_of, unshared, with_descriptors, write_key
+from tunnels import nhkexd, ping, port_of, replace_file, unshared, with_descriptors, write_key
 
 pytest_plugins = ["tunnels"]
 pytestmark = pytest.mark.native
@@ -79,7 +79,7 @@ def test_bad_files_stop_the_start(rig):
     assert "--allow" in rig.refusal(*options, "--target", "db=1", key=keys, status=2)
     assert "one key" in rig.refusal("pipe", "--connect", rig.address(), key=keys)
     write_key(keys / "cut.key").write_text("AAAA")
-    assert "cut.key" in rig.refusal(*options, key=keys)
+    assert "cut.key" in rig.refusal(*options, key=keys / "cut.key")
 
 
 @pytest.mark.parametrize(
@@ -89,6 +89,8 @@ def test_bad_files_stop_the_start(rig):
         ("{port}", "127.0.0.1:{port}"),
         ("127.0.0.1:{port}", "localhost:{port}"),
         ("0.0.0.0:{port}", "{port}"),
+        ("0.0.0.0:{port}", "[::ffff:0.0.0.0]:{port}"),
+        ("{port}", "[::ffff:127.0.0.1]:{port}"),
         ("unix:s", "unix:s"),
         ("unix:s", "unix:./s"),
     ],
@@ -166,3 +168,34 @@ def test_check_reports_every_fault(rig):
     assert [
         word for word in ("bd", "wbe", "cut.key", "open.key") if word not in result.stderr
     ] == []
+
+
+def test_check_goes_on_past_any_fault_in_the_words(rig):
+    secret = rig.key.read_text().strip()
+    line = "--keepalive 0 --workers many --scheme kyber --sapre 2 --target DB=2 --on-key true"
+    result = nhkexd(
+        "server", *line.split(), "--key", rig.dir / "absent", "--peer", secret, "--check"
+    )
+    faults = "--keepalive --workers kyber --sapre a-z --key-out absent --listen --peer"
+    assert [word for word in faults.split() if word not in result.stderr] == []
+    assert result.returncode == 2 and secret not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (None, "No such file"),
+        ("#!/bin/sh\r\ntrue\r\n", r"/bin/sh\x0d is missing; save it with LF"),
+        ("#!/usr/bin/env sh\r\ntrue\r\n", r"sh\x0d is missing; save it with LF"),
+        ("#! /no/such/shell -e\n", "/no/such/shell is missing"),
+        ("\ufeff#!/bin/sh\n", "#!"),
+        ("#!/usr/bin/env sh\n", None),
+    ],
+)
+def test_check_finds_a_hook_that_cannot_start(rig, script, cause):
+    if script:
+        replace_file(rig.dir / "hook", script, 0o755)
+    command = "client", "--connect", 1, "--key", rig.key, "--key-out", rig.dir / "out", "--check"
+    for hook in "hook", rig.dir / "hook":
+        result = nhkexd(*command, "--on-key", hook, env={"PATH": f"/usr/bin:/bin:{rig.dir}"})
+        assert result.returncode == bool(cause) and (cause or "in order") in result.stderr

@@ -10,7 +10,7 @@ import pytest
 from installed import make, run
 from support import BUILD, ROOT, RUNNER, wait_until
 from systemctl import Unit, command_line
-from tunnels import Daemon, Identity, exchange, nhkexd, write_key
+from tunnels import Daemon, Identity, daemon_program, exchange, nhkexd, write_key
 
 pytest_plugins = ["tunnels"]
 
@@ -101,7 +101,7 @@ class Service:
         ]
         command = [*activator, *tracer, *command]
         env = {"PATH": os.environ["PATH"], "NOTIFY_SOCKET": f"{rig.dir}/notify"}
-        self.daemon = Daemon(command, rig.dir / f"{role}.log", None, env=env)
+        self.daemon = Daemon(command, None, env=env)
         rig.daemons.append(self.daemon)
 
     def reload(self):
@@ -178,7 +178,7 @@ if RUNNER:
 
     def test_the_filter_allows_every_system_call_on_arm(rig):
         def traced(role):
-            program = [*RUNNER, "-strace", "-D", rig.dir / f"{role}.trace", BUILD / "nhkexd"]
+            program = [*RUNNER, "-strace", "-D", rig.dir / f"{role}.trace", daemon_program()[-1]]
             return {"program": program, "control": True}
 
         def feed(name):

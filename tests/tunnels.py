@@ -6,9 +6,13 @@ A test module sets `pytest_plugins = ["tunnels"]` and takes the `rig` fixture; o
     tunnel = rig.forward(rig.echo(), client_program=["qemu-aarch64", "build/arm64/nhkexd"])
     assert exchange(rig.connect(tunnel.entry), b"hello") == b"hello"
 
+Each daemon runs as the units run it: as an ordinary user, with its log on a pipe. Where the tests
+run as root, that user is `nobody`, and gets the files that the rig writes.
+
 Test modules import it before pytest sees it as a plugin: PYTEST_DONT_REWRITE.
 """
 
+import atexit
 import base64
 import contextlib
 import functools
@@ -36,6 +40,31 @@ import support
 from far import Far
 from support import PATIENCE, wait_until
 from tunnel import identity_file, public_file
+
+NOBODY = 65534
+IS_ROOT = os.geteuid() == 0
+AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if IS_ROOT else {}
+
+
+def give(path):
+    """Hands a file to the daemons' user, and returns it."""
+    if IS_ROOT:
+        with contextlib.suppress(FileNotFoundError):  # a daemon may be replacing it
+            os.chown(path, NOBODY, NOBODY, follow_symlinks=False)
+    return path
+
+
+@functools.cache
+def daemon_program(build=support.BUILD, runner=tuple(support.RUNNER)):
+    """The start of a command line for a copy of nhkexd, since the build may be closed to others."""
+    folder = Path(tempfile.mkdtemp(prefix="nhkexd-copy"))
+    atexit.register(shutil.rmtree, folder)
+    folder.chmod(0o755)
+    names = "uv", "sodium", "gcrypt", "gpg-error"
+    libraries = [f for name in names for f in build.glob(f"libraries/lib/lib{name}.so.*")]
+    for file in build / "nhkexd", *libraries:
+        Path(shutil.copy(file, folder)).chmod(0o755)
+    return ("env", f"LD_LIBRARY_PATH={folder}") * bool(libraries) + (*runner, f"{folder}/nhkexd")
 
 
 def socket_address(address):
@@ -145,9 +174,9 @@ def nhkexd(*args, **options):
 def unshared(namespaces, setup="true"):
     """The `program` that runs nhkexd in namespaces of its own, after a shell command there."""
     prefix = ["unshare", "--map-root-user", *namespaces.split(), "sh", "-c"]
-    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+    if subprocess.run([*prefix, "true"], capture_output=True, **AS_NOBODY).returncode:
         pytest.skip("this machine does not allow namespaces")
-    return [*prefix, f'{setup} && exec "$@"', "-", *support.program("nhkexd")]
+    return [*prefix, f'{setup} && exec "$@"', "-", *daemon_program()]
 
 
 @functools.cache
@@ -162,16 +191,21 @@ def mock_library(name):
 
 def with_descriptors(limit):
     """The `program` that runs nhkexd under `ulimit -n`."""
-    return ["prlimit", f"--nofile={limit}", *support.program("nhkexd")]
+    return ["prlimit", f"--nofile={limit}", *daemon_program()]
 
 
 def replace_file(path, text, mode=0o600):
     """Replaces the file in one step, so that a reload never sees half of it."""
     path.parent.mkdir(exist_ok=True)
+    give(path.parent)
     new = path.with_name(f".{path.name}.new")
     new.write_text(text)
     new.chmod(mode)
-    return new.replace(path)
+    return give(new).replace(path)
+
+
+def copy_key(source, path):
+    return replace_file(path, source.read_text(), source.stat().st_mode & 0o777)
 
 
 def write_key(path, mode=0o600):
@@ -206,19 +240,47 @@ def in_background(function, *args):
     threading.Thread(target=run, daemon=True).start()
 
 
-class Daemon:
-    """A running nhkexd, with its standard error in a file."""
+class Log:
+    """A pipe that is read as fast as it is written."""
 
-    def __init__(self, command, log_path, stats_path, control=None, **popen):
-        self.log_path, self.stats_path, self.control = log_path, stats_path, control
-        with log_path.open("wb") as log:
+    def __init__(self):
+        self.reader, self.writer = os.pipe()
+        self.data, self.lock = b"", threading.Lock()
+        os.set_blocking(self.reader, False)
+        in_background(self.follow)
+
+    def follow(self):
+        poll = select.poll()
+        poll.register(self.reader, select.POLLIN)
+        while self.reader is not None and poll.poll():
+            self.text()
+
+    def text(self):
+        with self.lock, contextlib.suppress(BlockingIOError):
+            while self.reader is not None:
+                more = os.read(self.reader, 1 << 16)
+                self.data += more
+                if not more:
+                    os.close(self.reader)
+                    self.reader = None
+        return self.data.decode()
+
+
+class Daemon:
+    """A running nhkexd."""
+
+    def __init__(self, command, stats_path, control=None, **popen):
+        self.stats_path, self.control, self.pipe = stats_path, control, Log()
+        try:
             self.process = subprocess.Popen(
-                command, **{"stdin": subprocess.DEVNULL, "stderr": log, **popen}
+                command, **{"stdin": subprocess.DEVNULL, "stderr": self.pipe.writer, **popen}
             )
+        finally:
+            os.close(self.pipe.writer)
 
     @property
     def log(self):
-        return self.log_path.read_text()
+        return self.pipe.text()
 
     def wait_log(self, pattern, count=1):
         def found():
@@ -231,7 +293,7 @@ class Daemon:
 
     def complaints(self):
         """The lines of the log, less those that a daemon writes when all goes well."""
-        usual = "ready:|stream open|reached|online|offline|reloaded|stopping"
+        usual = "ready:|stream open|reached|online|offline|reloaded|ed the peer|stopping"
         return [line for line in self.log.splitlines() if not re.search(usual, line)]
 
     def stats(self, service=None):
@@ -297,6 +359,14 @@ class Daemon:
             self.send(number)
         return self.wait()
 
+    def limit(self, name, soft):
+        """Sets a soft limit, as the daemon's own user, and returns the old one."""
+        command = ["prlimit", f"--pid={self.process.pid}"]
+        asking = [*command, f"--{name}", "--raw", "--noheadings", "--output=SOFT"]
+        old = subprocess.check_output(asking, text=True, **AS_NOBODY).strip()
+        subprocess.run([*command, f"--{name}={soft}:"], check=True, **AS_NOBODY)
+        return old
+
     def proc(self, name):
         return Path(f"/proc/{self.process.pid}/{name}").read_text()
 
@@ -334,6 +404,8 @@ class Target:
         self.sock = rig.own(socket.socket(family))
         self.sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.sock.bind(where)
+        if family == socket.AF_UNIX:
+            give(where)
         self.sock.listen(4096)
         self.sock.settimeout(PATIENCE)
         rig.stack.callback(self.close)
@@ -510,6 +582,11 @@ class Rig:
         assert (served.recv(1), user.recv(1)) == (b"?", b"!")
         return user, served
 
+    def gets_in(self, server, key, *args):
+        """Whether that key reaches an echo target of the server."""
+        pipe = self.pipe(server.address, *args, key=key)
+        return pipe.process.communicate(b"hello")[0] == b"hello"
+
     def assert_turned_away(self, address):
         """The reset may come so soon that connect() reports it."""
         with pytest.raises(ConnectionResetError):
@@ -526,21 +603,27 @@ class Rig:
         """Starts a target that sends this text and closes, and returns its address."""
         return self.target(address).serve(lambda sock: sock.sendall(text))
 
-    def start(self, role, *args, key=None, program=None, control=False, wait=True, **popen):
+    def start(
+        self, role, *args, key=None, program=None, control=False, wait=True, root=False, **popen
+    ):
         """Runs `nhkexd ROLE ARGS --key KEY`.
 
         A list as `key` takes the place of that option. `program` is the argv prefix of another
-        build. `control` adds a control socket.
+        build. `control` adds a control socket. With `root`, it keeps the rights of the tests.
         """
         name = self.dir / f"{role}{len(self.daemons)}"
-        log, stats = name.with_suffix(".log"), name.with_suffix(".prom")
-        command = [*(program or support.program("nhkexd")), role, *args]
+        stats = name.with_suffix(".prom")
+        command = [*(program or daemon_program()), role, *args]
         if role != "pipe" and "--stats-file" not in args:
             command += ["--stats-file", stats]
         if control := control and name.with_suffix(".control"):
             command += ["--control", control]
         command += key if isinstance(key, list) else ["--key", key or self.key]
-        daemon = Daemon(list(map(str, command)), log, stats, control, **popen)
+        if not root:
+            for path in self.dir, *self.dir.glob("*"):
+                give(path)
+            popen |= AS_NOBODY
+        daemon = Daemon(list(map(str, command)), stats, control, **popen)
         self.daemons.append(daemon)
         if wait:
             daemon.wait_log("ready:")

@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#define LEAST_LIBGCRYPT "1.9.0"
+#define LEAST_LIBGCRYPT "1.9.2"
 
 enum {
     BLOCK_BYTES = 64,

@@ -9,7 +9,7 @@
 #define NH_HASH_BYTES 32
 
 /* Sets up libsodium and libgcrypt. Call it before anything else in src/channel, and before the
- * first thread starts. False if libgcrypt is older than 1.9, or is in FIPS mode. */
+ * first thread starts. False if libgcrypt is older than 1.9.2, or is in FIPS mode. */
 bool nh_crypto_init(void);
 
 /* Hashes `first` and then `second`, which may be empty. `out` may be either of them. */

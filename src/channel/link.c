@@ -418,6 +418,10 @@ void nh_link_export_key(const struct nh_link *link, uint8_t key[NH_HASH_BYTES])
 
 static enum nh_link_event broken(struct nh_link *link, struct nh_link_io *io, const char *why)
 {
+    if (link->state == NH_LINK_CLOSING) { /* the stream is whole, so nothing can fail it */
+        nh_link_close(link);
+        return NH_EVENT_NONE;
+    }
     return fail(link, io, NH_FAULT_BROKEN, "%s: %s",
                 link->state == NH_LINK_UNCONFIRMED ? "handshake failed: not confirmed"
                                                    : "the link failed",
@@ -500,6 +504,8 @@ static enum nh_link_event take_record(struct nh_link *link, struct nh_link_io *i
     const bool is_sign_of_life = record.type == NH_DATA && record.len == 0;
 
     link->heard_at = io->now;
+    if (link->state == NH_LINK_CLOSING) /* the peer is still passing bytes to its application */
+        return NH_EVENT_NONE;
     link->may_send = link->state == NH_LINK_OPEN;
     if (link->unanswered)
         link->deadline = NH_NEVER;
@@ -538,7 +544,7 @@ static enum nh_link_event receive_record(struct nh_link *link, struct nh_link_io
         return take_record(link, io, record);
     case NH_READ_MORE:
         /* Otherwise a replayed handshake, or a spare, could hold the memory of a whole record. */
-        if (link->state != NH_LINK_OPEN &&
+        if (link->state < NH_LINK_OPEN &&
             link->in.length > NH_MAX_RECORD_OVERHEAD + NH_MAX_OPEN_BYTES)
             return broken(link, io, "a long record before OPEN");
         return NH_EVENT_NONE;
@@ -556,12 +562,10 @@ enum nh_link_event nh_link_receive(struct nh_link *link, struct nh_link_io *io)
     enum nh_link_event event = NH_EVENT_NONE;
 
     close_if_ended(link, io);
-    while (!event && io->input_len > 0 && link->state <= NH_LINK_OPEN)
+    while (!event && io->input_len > 0 && link->state <= NH_LINK_CLOSING)
         event = link->state == NH_LINK_HANDSHAKE ? receive_handshake(link, io)
                                                  : receive_record(link, io);
-    if (link->state == NH_LINK_CLOSING && io->input_len > 0)
-        link->heard_at = io->now; /* the peer is still passing bytes to its application */
-    if (link->state > NH_LINK_OPEN)
+    if (link->state > NH_LINK_CLOSING)
         io->input_len = 0;
     return event;
 }

@@ -1,6 +1,7 @@
 #include "daemon/capacity.h"
 
 #include "daemon/admin/control.h"
+#include "daemon/route/key_feed.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,9 +12,9 @@
 #include <sys/resource.h>
 
 enum {
-    WORKER_FDS = 7,    /* two epoll sets, libuv's four, and one in passing */
-    OWN_FDS = 8,       /* libuv's two, and a reload, a lookup and the statistics file */
-    KEY_FEED_FDS = 15, /* three for each of libuv's four threads, and three to start a hook */
+    WORKER_FDS = 7, /* two epoll sets, libuv's four, and one in passing */
+    OWN_FDS = 8,    /* libuv's two, and a reload, a lookup and the statistics file */
+    KEY_FEED_FDS = 2 * MOST_INSTALLS, /* a file and its folder, or the two ends of a pipe */
     FDS_PER_DEFAULT_WORKER = 64,
     MOST_FDS = 1 << 20,
     FEWEST_SURPLUS = 4, /* links beyond those of streams; see route/room.h */
@@ -109,13 +110,28 @@ static long available_cpus(void)
     return cpus;
 }
 
+/* What the entrances that are not open yet will take, with one more for each attempt. */
+static long count_awaited_listeners(const struct config *config)
+{
+    long count = 0;
+
+    for (size_t i = 0; i < config->entrance_count; i++) {
+        const struct entrance *entrance = &config->entrances[i];
+
+        if (!entrance->is_open)
+            count += 1 + (entrance->address.host[0] ? MAX_SOCKADDRS : entrance->listener_count);
+    }
+    return count;
+}
+
 bool capacity_plan(struct capacity *capacity, const struct config *config, struct error *error)
 {
     const long limit = descriptor_limit();
     const long workers = config->workers ? (long)config->workers
                                          : clamp(limit / FDS_PER_DEFAULT_WORKER, 1,
                                                  clamp(available_cpus(), 1, MAX_WORKERS));
-    const long unused = limit - count_open_descriptors() - OWN_FDS - workers * WORKER_FDS -
+    const long unused = limit - count_open_descriptors() - count_awaited_listeners(config) -
+                        OWN_FDS - workers * WORKER_FDS -
                         (config->control_path ? CONTROL_SESSIONS : 0) -
                         (config->route.key_feed.path ? KEY_FEED_FDS : 0);
     long streams = (unused - clamp(unused / 8, FEWEST_SURPLUS, LONG_MAX)) / 2;

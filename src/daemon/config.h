@@ -21,11 +21,8 @@ struct config {
     unsigned max_connections, workers; /* 0 leaves the choice to capacity.c */
 
     bool check_only;
-    int status; /* the worst exit status that a fault has called for */
+    struct notes notes; /* the faults that were found in all this */
 };
-
-/* Reports a fault and exits with that status. With --check it goes on, to find the others. */
-void config_fault(struct config *config, int status, const char *format, ...) PRINTF_LIKE(3);
 
 /* Zeroed memory that lasts as long as the process. Exits if there is none. */
 void *config_allocate(size_t count, size_t size);

@@ -1,55 +1,40 @@
-/* Reads the key files of one option.
+/* Reads the key files of one --key, --identity or --peer, and remembers the last reading.
  *
- * A key is revoked only when it is seen to be gone or changed. If its file cannot be read for any
- * other reason, the key of the last reading stays. */
+ * A key is revoked only when it is seen to be gone or changed. A file that merely cannot be read
+ * keeps the key that was last read from it. */
 #ifndef NHKEX_DAEMON_KEY_SOURCE_H
 #define NHKEX_DAEMON_KEY_SOURCE_H
 
 #include "channel/key.h"
-#include "daemon/route/peer.h"
+#include "os/notes.h"
+
+#include <sys/stat.h>
 
 struct key_file {
-    char *name; /* within its directory, or the whole path */
-    char *peer;
-    uint64_t inode;
+    char *path, *peer;
+    struct stat status; /* from when the key was read */
     uint8_t key[KEY_BYTES];
+    bool is_in_directory;
 };
 
-/* One --key, --identity or --peer. */
 struct key_source {
     enum key_kind kind;
     const char *path;
+    bool is_client;
     bool is_directory;
-    bool is_pipe;           /* so it can be read only once */
-    struct key_file *files; /* of the last reading, in the order of their names */
+    bool is_pipe; /* so it can be read only once */
+    bool was_read;
+    struct key_file *files; /* in the order of their paths */
     size_t file_count;
 };
 
-struct key_note {
-    bool is_fault;
-    char *text;
-};
+void key_source_init(struct key_source *source, enum key_kind kind, const char *path,
+                     bool is_client);
 
-struct key_load {
-    struct peer_key *keys; /* for peers_set_keys; the names last until the next reading */
-    size_t key_count;
-    struct key_note *notes;
-    size_t note_count;
-    bool failed; /* memory was short, so the keys are not complete */
-};
-
-/* One reading of the key files. */
-struct reading {
-    struct key_load *load;
-    bool is_first, is_client;
-};
-
-void key_source_init(struct key_source *source, enum key_kind kind, const char *path);
-void key_source_read(const struct reading *reading, struct key_source *source);
+/* It blocks. False if memory is short, and then the last reading stays. */
+bool key_source_read(struct key_source *source, struct notes *notes);
 void key_source_wipe(struct key_source *source);
 
-const char *key_suffix(enum key_kind kind);
 bool has_key_suffix(const char *name, enum key_kind kind);
-void key_load_note(struct key_load *load, bool is_fault, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

@@ -1,12 +1,13 @@
 #include "daemon/keyring.h"
 
+#include <search.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
 void keyring_add_source(struct keyring *keyring, enum key_kind kind, const char *path)
 {
-    key_source_init(&keyring->sources[keyring->source_count++], kind, path);
+    key_source_init(&keyring->sources[keyring->source_count++], kind, path, keyring->is_client);
 }
 
 bool keyring_has_directory(const struct keyring *keyring)
@@ -26,108 +27,195 @@ bool keyring_has_one_peer(const struct keyring *keyring)
     return keyring->is_client || (peers <= 1 && !keyring_has_directory(keyring));
 }
 
-static size_t count_files(const struct keyring *keyring, enum key_kind kind)
-{
-    size_t count = 0;
+/* A peer's file, as it competes with the others for its key and its name. */
+struct claim {
+    const struct key_file *file;
+    enum key_kind kind;
+};
 
-    for (size_t i = 0; i < keyring->source_count; i++)
-        count += keyring->sources[i].kind == kind ? keyring->sources[i].file_count : 0;
-    return count;
+/* The claims that have been granted so far. */
+struct registry {
+    struct key_load *load;
+    const struct key_file **origins; /* the file of each key in `load` */
+    void *by_id, *by_name;           /* trees of those keys */
+};
+
+static size_t leaf_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return strlen(slash ? slash + 1 : path);
 }
 
-/* --peer is the last source. */
-static void pair_with_peers(const struct keyring *keyring, const struct reading *reading,
-                            const struct key_file *own)
+/* The oldest file counts, then the one with the shortest name, then the first. So a new file
+ * displaces nobody, and a restart changes nothing. */
+static int compare_claims(const void *a, const void *b)
 {
-    const struct key_source *peers = &keyring->sources[keyring->source_count - 1];
-    struct key_load *load = reading->load;
-    struct nh_identity identity;
+    const struct key_file *first = ((const struct claim *)a)->file;
+    const struct key_file *second = ((const struct claim *)b)->file;
+    const struct timespec *one = &first->status.st_mtim, *other = &second->status.st_mtim;
 
-    nh_identity_from_secret(&identity, own->key);
-    for (size_t i = 0; peers->kind == KEY_PUBLIC && i < peers->file_count; i++) {
-        struct peer_key *key = &load->keys[load->key_count];
-        const char *fault = nh_credential_from_identities(&key->credential, &identity,
-                                                          peers->files[i].key, keyring->is_client);
+    if (one->tv_sec != other->tv_sec)
+        return one->tv_sec < other->tv_sec ? -1 : 1;
+    if (one->tv_nsec != other->tv_nsec)
+        return one->tv_nsec < other->tv_nsec ? -1 : 1;
+    if (leaf_length(first->path) != leaf_length(second->path))
+        return leaf_length(first->path) < leaf_length(second->path) ? -1 : 1;
+    return strcmp(first->path, second->path);
+}
 
-        key->name = peers->files[i].peer;
-        load->key_count += !fault;
-        if (fault)
-            key_load_note(load, true, "%s%s: %s", reading->is_first ? "" : "skipped ",
-                          peers->files[i].name, fault);
+static int compare_key_names(const void *a, const void *b)
+{
+    return compare_peer_names(((const struct peer_key *)a)->name,
+                              ((const struct peer_key *)b)->name);
+}
+
+/* The file of a key in that tree that matches this one, but is another peer's; or NULL. */
+static const struct key_file *find_rival(const struct registry *registry, void *const *tree,
+                                         int (*compare)(const void *, const void *),
+                                         const struct peer_key *key)
+{
+    const struct peer_key *const *found = tfind(key, tree, compare);
+
+    if (!found || strcmp((*found)->name, key->name) == 0)
+        return NULL;
+    return registry->origins[*found - registry->load->keys];
+}
+
+/* Counts in the key that lies just past the end of the load, unless it clashes or is there. */
+static bool grant(struct registry *registry, const struct key_file *file)
+{
+    struct key_load *load = registry->load;
+    struct peer_key *key = &load->keys[load->key_count];
+    const struct key_file *rival;
+
+    key->name = file->peer;
+    if ((rival = find_rival(registry, &registry->by_id, compare_peer_keys, key)))
+        return notes_add(&load->notes, NOTE_MINOR_FAULT,
+                         "skipped %s: it holds the same key as %s; give each peer its own",
+                         file->path, rival->path);
+    if ((rival = find_rival(registry, &registry->by_name, compare_key_names, key)))
+        return notes_add(&load->notes, NOTE_MINOR_FAULT,
+                         "skipped %s: but for case or a final dot, its name is that of %s",
+                         file->path, rival->path);
+    if (tfind(key, &registry->by_id, compare_peer_keys))
+        return true;
+    registry->origins[load->key_count++] = file;
+    load->failed |= !tsearch(key, &registry->by_id, compare_peer_keys) ||
+                    !tsearch(key, &registry->by_name, compare_key_names);
+    return true;
+}
+
+/* A public key makes one credential with each of this side's identities. */
+static void grant_claim(struct registry *registry, const struct claim *claim,
+                        const struct nh_identity *identities, size_t identity_count, bool is_client)
+{
+    struct key_load *load = registry->load;
+    const struct key_file *file = claim->file;
+
+    if (claim->kind == KEY_SHARED) {
+        nh_credential_from_key(&load->keys[load->key_count].credential, file->key);
+        grant(registry, file);
+        return;
     }
-    sodium_memzero(&identity, sizeof identity);
+    for (size_t i = 0; i < identity_count; i++) {
+        const char *fault = nh_credential_from_identities(&load->keys[load->key_count].credential,
+                                                          &identities[i], file->key, is_client);
+
+        if (fault)
+            notes_add(&load->notes, file->is_in_directory ? NOTE_MINOR_FAULT : NOTE_FAULT,
+                      "%s%s: %s", file->is_in_directory ? "skipped " : "", file->path, fault);
+        else if (!grant(registry, file))
+            return;
+    }
+}
+
+static void keep_node(void *key)
+{
+    (void)key;
+}
+
+static void make_credentials(const struct keyring *keyring, struct key_load *load,
+                             struct claim *claims, struct nh_identity *identities)
+{
+    size_t claim_count = 0, identity_count = 0;
+
+    for (size_t i = 0; i < keyring->source_count; i++) {
+        const struct key_source *source = &keyring->sources[i];
+
+        for (size_t j = 0; j < source->file_count; j++)
+            if (source->kind == KEY_IDENTITY)
+                nh_identity_from_secret(&identities[identity_count++], source->files[j].key);
+            else
+                claims[claim_count++] = (struct claim){&source->files[j], source->kind};
+    }
+    qsort(claims, claim_count, sizeof *claims, compare_claims);
+
+    const size_t most = 1 + claim_count * (identity_count > 0 ? identity_count : 1);
+    struct registry registry = {.load = load, .origins = calloc(most, sizeof(struct key_file *))};
+
+    load->keys = calloc(most, sizeof *load->keys);
+    load->failed |= !load->keys || !registry.origins;
+    for (size_t i = 0; i < claim_count && !load->failed; i++)
+        grant_claim(&registry, &claims[i], identities, identity_count, keyring->is_client);
+    if (load->keys)
+        sodium_memzero(&load->keys[load->key_count], sizeof *load->keys);
+    sodium_memzero(identities, identity_count * sizeof *identities);
+    tdestroy(registry.by_id, keep_node);
+    tdestroy(registry.by_name, keep_node);
+    free(registry.origins);
 }
 
 /* Sorts pointers, since qsort may leave copies of what it moves in freed memory. */
 static int compare_key_pointers(const void *a, const void *b)
 {
-    const struct peer_key *const *first = a, *const *second = b;
-    const int order = compare_peer_keys(*first, *second);
-
-    return order ? order : (*first > *second) - (*first < *second);
+    return compare_peer_keys(*(const void *const *)a, *(const void *const *)b);
 }
 
-/* Of two names for one key, the first counts. */
 static void sort_keys(struct key_load *load)
 {
     struct peer_key *sorted = calloc(load->key_count + 1, sizeof *sorted);
-    const struct peer_key **order = calloc(load->key_count + 1, sizeof(struct peer_key *));
-    size_t count = 0;
+    const void **order = calloc(load->key_count + 1, sizeof *order);
 
     load->failed |= !sorted || !order;
-    for (size_t i = 0; i < load->key_count && !load->failed; i++)
-        order[i] = &load->keys[i];
-    if (!load->failed)
-        qsort(order, load->key_count, sizeof(struct peer_key *), compare_key_pointers);
-    for (size_t i = 0; i < load->key_count && !load->failed; i++) {
-        const struct peer_key *twin = count > 0 ? &sorted[count - 1] : NULL;
-        const bool is_public = order[i]->credential.pair.present;
-        const char *suffix = key_suffix(is_public ? KEY_PUBLIC : KEY_SHARED);
-
-        if (!twin || compare_peer_keys(twin, order[i]) != 0)
-            sorted[count++] = *order[i];
-        else if (strcmp(twin->name, order[i]->name) != 0)
-            key_load_note(load, is_public,
-                          "%s%s holds the same key as %s%s; to revoke it, remove both",
-                          order[i]->name, suffix, twin->name, suffix);
+    if (sorted && order) {
+        for (size_t i = 0; i < load->key_count; i++)
+            order[i] = &load->keys[i];
+        qsort(order, load->key_count, sizeof *order, compare_key_pointers);
+        for (size_t i = 0; i < load->key_count; i++)
+            memcpy(&sorted[i], order[i], sizeof *sorted);
     }
     sodium_memzero(load->keys, load->key_count * sizeof *load->keys);
     free(load->keys);
     free(order);
     load->keys = sorted;
-    load->key_count = count;
 }
 
-void keyring_read(struct keyring *keyring, struct key_load *load, bool is_first)
+void keyring_read(struct keyring *keyring, struct key_load *load)
 {
-    const struct reading reading = {load, is_first, keyring->is_client};
+    size_t files = 1;
 
     *load = (struct key_load){0};
-    for (size_t i = 0; i < keyring->source_count; i++)
-        key_source_read(&reading, &keyring->sources[i]);
-    load->keys = calloc(1 + count_files(keyring, KEY_SHARED) +
-                            count_files(keyring, KEY_IDENTITY) * count_files(keyring, KEY_PUBLIC),
-                        sizeof *load->keys);
-    load->failed |= !load->keys;
-    for (size_t i = 0; i < keyring->source_count && !load->failed; i++) {
-        const struct key_source *source = &keyring->sources[i];
-
-        for (size_t j = 0; j < source->file_count && source->kind == KEY_SHARED; j++) {
-            nh_credential_from_key(&load->keys[load->key_count].credential, source->files[j].key);
-            load->keys[load->key_count++].name = source->files[j].peer;
-        }
-        if (source->kind == KEY_IDENTITY && source->file_count > 0)
-            pair_with_peers(keyring, &reading, source->files);
+    for (size_t i = 0; i < keyring->source_count; i++) {
+        load->failed |= !key_source_read(&keyring->sources[i], &load->notes);
+        files += keyring->sources[i].file_count;
     }
+
+    struct claim *claims = calloc(files, sizeof *claims);
+    struct nh_identity *identities = calloc(files, sizeof *identities);
+
+    load->failed |= !claims || !identities;
+    if (!load->failed)
+        make_credentials(keyring, load, claims, identities);
     if (!load->failed)
         sort_keys(load);
+    free(claims);
+    free(identities);
 }
 
 void key_load_free(struct key_load *load)
 {
-    for (size_t i = 0; i < load->note_count; i++)
-        free(load->notes[i].text);
-    free(load->notes);
+    notes_free(&load->notes);
     if (load->keys)
         sodium_memzero(load->keys, load->key_count * sizeof *load->keys);
     free(load->keys);

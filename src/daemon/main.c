@@ -7,7 +7,9 @@ static int run(enum mode mode, int argc, char **argv)
 {
     static struct config config;
 
-    options_read(&config, mode, argc, argv);
+    config_read(&config, mode, argc, argv);
+    if (!config.check_only)
+        notes_exit_on_fault(&config.notes);
     return service_run(&config);
 }
 

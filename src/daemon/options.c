@@ -56,7 +56,7 @@ static struct opt
     &spare, &drain_timeout, &max_connections, &workers, &stats_file, &control, &check
 #define LOG_OPTS &quiet, &verbose
 
-static void parse_server(int argc, char **argv)
+static void parse_server(struct notes *faults, int argc, char **argv)
 {
     listen_at.required = systemd_socket_count() == 0;
     key.takes = peer.takes = key_out.takes = "PATH";
@@ -66,8 +66,8 @@ static void parse_server(int argc, char **argv)
     scheme.help = "one to accept (default: newhope, newhope-simple, mlkem768, mlkem1024)";
     spare.help = "links kept ready for each client (default: 4, or 1 with a directory of keys)";
     identity.repeats = scheme.repeats = true;
-    options_parse(
-        argc, argv,
+    options_read(
+        faults, argc, argv,
         (struct opt *[]){&listen_at, &target, &allow, &publish, &socks, &proxy_protocol, &key_out,
                          &on_key, LINK_OPTS, SERVICE_OPTS, LOG_OPTS,
                          HINT("expose", "give it to the client; a server takes --publish"),
@@ -78,35 +78,35 @@ static void parse_server(int argc, char **argv)
         "nhkexd server --listen 0.0.0.0:7000 --target 22 --key tunnel.key");
 }
 
-static void parse_client(int argc, char **argv)
+static void parse_client(struct notes *faults, int argc, char **argv)
 {
     listen_at.takes = "[SERVICE=]ADDR";
     listen_at.help = "where users reach a service of the server";
     listen_at.repeats = true;
-    options_parse(
-        argc, argv,
-        (struct opt *[]){
-            &connect_to, &listen_at, &expose, &proxy_protocol, &key_out, &on_key, &rekey, LINK_OPTS,
-            SERVICE_OPTS, LOG_OPTS,
-            HINT("target", "give it to the server; a client takes --connect, and "
-                           "--listen or --expose"),
-            HINT("publish", "give it to the server; a client takes --expose"),
-            HINT("socks", "give it to the server"), HINT("allow", "give it to the server"),
-            HINT("service", "write --listen SERVICE=ADDR"), HINT("psk", "use --key"), NULL},
-        "Runs the end that connects to the server.",
-        "nhkexd client --listen 2222 --connect server.example:7000 --key tunnel.key");
+    options_read(faults, argc, argv,
+                 (struct opt *[]){
+                     &connect_to, &listen_at, &expose, &proxy_protocol, &key_out, &on_key, &rekey,
+                     LINK_OPTS, SERVICE_OPTS, LOG_OPTS,
+                     HINT("target", "give it to the server; a client takes --connect, and "
+                                    "--listen or --expose"),
+                     HINT("publish", "give it to the server; a client takes --expose"),
+                     HINT("socks", "give it to the server"), HINT("allow", "give it to the server"),
+                     HINT("service", "write --listen SERVICE=ADDR"), HINT("psk", "use --key"),
+                     NULL},
+                 "Runs the end that connects to the server.",
+                 "nhkexd client --listen 2222 --connect server.example:7000 --key tunnel.key");
 }
 
-static void parse_pipe(int argc, char **argv)
+static void parse_pipe(struct notes *faults, int argc, char **argv)
 {
     quiet.help = "accepted; a failure is still reported";
-    options_parse(argc, argv,
-                  (struct opt *[]){&connect_to, &service, LINK_OPTS, LOG_OPTS,
-                                   HINT("target", "give it to the server; use --service to choose"),
-                                   HINT("listen", "use `nhkexd client` for that"),
-                                   HINT("psk", "use --key"), NULL},
-                  "Carries one stream between standard input and output and a server's target.",
-                  "ssh -o ProxyCommand='nhkexd pipe --connect %h:7000 --key tunnel.key' HOST");
+    options_read(faults, argc, argv,
+                 (struct opt *[]){&connect_to, &service, LINK_OPTS, LOG_OPTS,
+                                  HINT("target", "give it to the server; use --service to choose"),
+                                  HINT("listen", "use `nhkexd client` for that"),
+                                  HINT("psk", "use --key"), NULL},
+                 "Carries one stream between standard input and output and a server's target.",
+                 "ssh -o ProxyCommand='nhkexd pipe --connect %h:7000 --key tunnel.key' HOST");
 }
 
 static void read_key_paths(struct config *config)
@@ -115,13 +115,13 @@ static void read_key_paths(struct config *config)
     const bool is_server = config->mode == MODE_SERVER;
 
     if (!identity.count != !peer.count)
-        config_fault(config, STATUS_USAGE, "--%s needs --%s: give both, or only --key",
-                     identity.count ? identity.name : peer.name,
-                     identity.count ? peer.name : identity.name);
+        notes_add(&config->notes, NOTE_USAGE, "--%s needs --%s: give both, or only --key",
+                  identity.count ? identity.name : peer.name,
+                  identity.count ? peer.name : identity.name);
     else if (!key.count && !identity.count)
-        config_fault(config, STATUS_USAGE, "give --key, or --identity and --peer");
+        notes_add(&config->notes, NOTE_USAGE, "give --key, or --identity and --peer");
     else if (key.count && identity.count && !is_server)
-        config_fault(config, STATUS_USAGE, "give either --key, or --identity and --peer");
+        notes_add(&config->notes, NOTE_USAGE, "give either --key, or --identity and --peer");
     keyring->is_client = !is_server;
     keyring->sources = config_allocate((size_t)identity.count + 2, sizeof *keyring->sources);
     if (key.count)
@@ -140,11 +140,11 @@ static uint8_t read_ciphers(struct config *config)
         const struct nh_cipher *named = nh_cipher_find(cipher.values[i]);
 
         if (!named)
-            config_fault(config, STATUS_USAGE, "--cipher %s: choose " CIPHER_NAMES,
-                         cipher.values[i]);
+            notes_add(&config->notes, NOTE_USAGE, "--cipher %s: choose " CIPHER_NAMES,
+                      cipher.values[i]);
         else if (nh_cipher_unavailable(named))
-            config_fault(config, STATUS_FAILED, "--cipher %s is not available: %s", named->name,
-                         nh_cipher_unavailable(named));
+            notes_add(&config->notes, NOTE_FAULT, "--cipher %s is not available: %s", named->name,
+                      nh_cipher_unavailable(named));
         else
             bits |= named->bit;
     }
@@ -160,14 +160,21 @@ static void read_link_settings(struct config *config)
     const size_t count =
         scheme.count ? (size_t)scheme.count : sizeof default_schemes / sizeof *default_schemes;
 
-    for (size_t i = 0; i < count; i++)
-        link->takes_scheme[option_scheme(schemes[i])->id] = true;
-    config->route.scheme = option_scheme(schemes[0]);
+    for (size_t i = 0; i < count; i++) {
+        const nhkex_scheme *named = option_read_scheme(&config->notes, schemes[i]);
+
+        if (named)
+            link->takes_scheme[named->id] = true;
+        if (i == 0)
+            config->route.scheme = named;
+    }
     link->takes_use[NH_USE_FORWARD] = target.count || key_out.count;
     link->takes_use[NH_USE_REVERSE] = publish.count || socks.count;
     link->terms.ciphers = read_ciphers(config);
-    link->terms.keepalive = (uint16_t)option_number(&keepalive, 1, UINT16_MAX, 25);
-    link->handshake_ms = 1000 * option_number(&handshake_timeout, 1, DAY_SECONDS, 10);
+    link->terms.keepalive =
+        (uint16_t)option_read_number(&config->notes, &keepalive, 1, UINT16_MAX, 25);
+    link->handshake_ms =
+        1000 * option_read_number(&config->notes, &handshake_timeout, 1, DAY_SECONDS, 10);
     randombytes_buf(link->terms.instance, sizeof link->terms.instance);
 }
 
@@ -176,28 +183,28 @@ static void check_combinations(struct config *config)
     const struct route_settings *route = &config->route;
 
     if (quiet.count && verbose.count)
-        config_fault(config, STATUS_USAGE, "--quiet and --verbose exclude each other");
+        notes_add(&config->notes, NOTE_USAGE, "--quiet and --verbose exclude each other");
     if (!key_out.count && (on_key.count || rekey.count))
-        config_fault(config, STATUS_USAGE, "--%s needs --key-out",
-                     on_key.count ? on_key.name : rekey.name);
+        notes_add(&config->notes, NOTE_USAGE, "--%s needs --key-out",
+                  on_key.count ? on_key.name : rekey.name);
     if (config->mode == MODE_SERVER && !target.count && !route->link.takes_use[NH_USE_REVERSE] &&
         !key_out.count)
-        config_fault(config, STATUS_USAGE,
-                     "give either --target (a forward tunnel), --publish or --socks (a reverse "
-                     "one) or --key-out, or several of them");
+        notes_add(&config->notes, NOTE_USAGE,
+                  "give either --target (a forward tunnel), --publish or --socks (a reverse "
+                  "one) or --key-out, or several of them");
     if (config->mode == MODE_CLIENT && !route->has_users && !route->exposes && !key_out.count)
-        config_fault(config, STATUS_USAGE,
-                     "give either --listen (a forward tunnel), --expose (a reverse one) or "
-                     "--key-out, or several of them");
+        notes_add(&config->notes, NOTE_USAGE,
+                  "give either --listen (a forward tunnel), --expose (a reverse one) or "
+                  "--key-out, or several of them");
 }
 
-void options_read(struct config *config, enum mode mode, int argc, char **argv)
+void config_read(struct config *config, enum mode mode, int argc, char **argv)
 {
-    static void (*const parsers[])(int, char **) = {
+    static void (*const parsers[])(struct notes *, int, char **) = {
         [MODE_SERVER] = parse_server, [MODE_CLIENT] = parse_client, [MODE_PIPE] = parse_pipe};
     struct route_settings *route = &config->route;
 
-    parsers[mode](argc, argv);
+    parsers[mode](&config->notes, argc, argv);
     config->mode = mode;
     config->check_only = check.count > 0;
     read_key_paths(config);
@@ -219,14 +226,18 @@ void options_read(struct config *config, enum mode mode, int argc, char **argv)
                        (mode == MODE_PIPE || listen_at.count > 0 || systemd_socket_count() > 0);
     route->has_one_peer = keyring_has_one_peer(&config->keyring);
     route->verbosity = quiet.count ? LOG_QUIET : verbose.count ? LOG_VERBOSE : LOG_NORMAL;
-    route->spare = (unsigned)option_number(
-        &spare, 0, MOST_SPARES, mode == MODE_SERVER && route->has_one_peer ? 4 : !route->is_pipe);
-    route->key_feed = (struct key_feed_settings){key_out.value, !route->has_one_peer, on_key.value,
-                                                 1000 * option_number(&rekey, 1, DAY_SECONDS, 120)};
+    route->spare = (unsigned)option_read_number(
+        &config->notes, &spare, 0, MOST_SPARES,
+        mode == MODE_SERVER && route->has_one_peer ? 4 : !route->is_pipe);
+    route->key_feed = (struct key_feed_settings){
+        key_out.value, !route->has_one_peer, on_key.value,
+        1000 * option_read_number(&config->notes, &rekey, 1, DAY_SECONDS, 120)};
     config->stats_path = stats_file.value;
     config->control_path = control.value;
-    config->drain_ms = 1000 * option_number(&drain_timeout, 0, 365ULL * DAY_SECONDS, 30);
-    config->max_connections = (unsigned)option_number(&max_connections, 1, MOST_CONNECTIONS, 0);
-    config->workers = (unsigned)option_number(&workers, 1, MAX_WORKERS, 0);
+    config->drain_ms =
+        1000 * option_read_number(&config->notes, &drain_timeout, 0, 365ULL * DAY_SECONDS, 30);
+    config->max_connections =
+        (unsigned)option_read_number(&config->notes, &max_connections, 1, MOST_CONNECTIONS, 0);
+    config->workers = (unsigned)option_read_number(&config->notes, &workers, 1, MAX_WORKERS, 0);
     check_combinations(config);
 }

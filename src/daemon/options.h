@@ -4,7 +4,7 @@
 
 #include "daemon/config.h"
 
-/* Exits after --help, and on wrong usage. */
-void options_read(struct config *config, enum mode mode, int argc, char **argv);
+/* Exits after --help. Faults go to `config->notes`. */
+void config_read(struct config *config, enum mode mode, int argc, char **argv);
 
 #endif

@@ -1,6 +1,7 @@
 #include "daemon/preflight.h"
 
 #include "daemon/admin/systemd.h"
+#include "daemon/net/key_out.h"
 #include "os/input.h"
 
 #include <errno.h>
@@ -19,24 +20,23 @@ static void check_key_sources(struct config *config)
         const struct key_source *source = &config->keyring.sources[i];
 
         if (config->mode == MODE_PIPE && path_is_standard(source->path))
-            config_fault(config, STATUS_USAGE,
-                         "standard input carries the stream, so the key must come from a file");
+            notes_add(&config->notes, NOTE_USAGE,
+                      "standard input carries the stream, so the key must come from a file");
         if (source->is_directory && (config->mode != MODE_SERVER || source->kind == KEY_IDENTITY))
-            config_fault(config, STATUS_FAILED, "%s is a directory, but %s takes one key file",
-                         source->path, config->mode == MODE_SERVER ? "--identity" : "a client");
+            notes_add(&config->notes, NOTE_FAULT, "%s is a directory, but %s takes one key file",
+                      source->path, config->mode == MODE_SERVER ? "--identity" : "a client");
     }
 }
 
+/* A key that cannot be had stops the start only if no other is in force. */
 static void load_keys(struct config *config, struct key_load *load)
 {
-    keyring_read(&config->keyring, load, true);
-    for (size_t i = 0; i < load->note_count; i++)
-        if (load->notes[i].is_fault)
-            config_fault(config, STATUS_FAILED, "%s", load->notes[i].text);
-        else
-            report("%s", load->notes[i].text);
+    keyring_read(&config->keyring, load);
+    for (size_t i = 0; i < load->notes.count; i++)
+        notes_add(&config->notes, load->key_count > 0 ? NOTE_MINOR_FAULT : load->notes.list[i].kind,
+                  "%s", load->notes.list[i].text);
     if (load->failed)
-        config_fault(config, STATUS_FAILED, "the keys do not fit in memory");
+        notes_add(&config->notes, NOTE_FAULT, "the keys do not fit in memory");
 }
 
 static void check_peers(struct config *config, const struct key_load *load)
@@ -47,10 +47,10 @@ static void check_peers(struct config *config, const struct key_load *load)
          service = service->next)
         if (has_directory && service->target && service->allowed_count == 0 &&
             strcmp(service->name, NH_DEFAULT_SERVICE) != 0)
-            config_fault(config, STATUS_USAGE,
-                         "with a directory of keys, the service %s needs an --allow; to open it to "
-                         "all, give --allow '%s=*'",
-                         service->name, service->name);
+            notes_add(&config->notes, NOTE_USAGE,
+                      "with a directory of keys, the service %s needs an --allow; to open it to "
+                      "all, give --allow '%s=*'",
+                      service->name, service->name);
     for (size_t i = 0; i < config->entrance_count; i++) {
         const struct entrance *entrance = &config->entrances[i];
         const char *name = entrance->peer_name;
@@ -58,14 +58,14 @@ static void check_peers(struct config *config, const struct key_load *load)
         if (entrance->kind != ENTRANCE_USERS)
             continue;
         if (name ? !*name : !config->route.has_one_peer)
-            config_fault(config, STATUS_USAGE,
-                         "--publish %s: with more than one key, name the peer that receives the "
-                         "users, as in --publish %s.PEER=%s",
-                         entrance->address.text, entrance->service, entrance->address.text);
+            notes_add(&config->notes, NOTE_USAGE,
+                      "--publish %s: with more than one key, name the peer that receives the "
+                      "users, as in --publish %s.PEER=%s",
+                      entrance->address.text, entrance->service, entrance->address.text);
         else if (name && config->route.has_one_peer && load->key_count > 0 &&
-                 strcmp(name, load->keys->name) != 0)
-            config_fault(config, STATUS_USAGE, "--publish %s.%s: the only peer is called %s",
-                         entrance->service, name, load->keys->name);
+                 compare_peer_names(name, load->keys->name) != 0)
+            notes_add(&config->notes, NOTE_USAGE, "--publish %s.%s: the only peer is called %s",
+                      entrance->service, name, load->keys->name);
     }
 }
 
@@ -103,12 +103,15 @@ static bool overlaps_keys(const struct config *config, const char *path, bool is
     return false;
 }
 
-static void check_writable(struct config *config, const char *path, bool is_directory)
+/* A disk that has turned read-only is no slip in the options, and may yet recover. */
+static void check_writable(struct config *config, enum note_kind kind, const char *path,
+                           bool is_directory)
 {
     char folder[PATH_MAX];
 
     if (access(is_directory ? path : folder_of(folder, path), W_OK | X_OK) != 0)
-        config_fault(config, STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
+        notes_add(&config->notes, errno == EROFS ? NOTE_MINOR_FAULT : kind, "cannot write %s: %s",
+                  path, strerror(errno));
 }
 
 static void check_stats_file(struct config *config)
@@ -121,33 +124,44 @@ static void check_stats_file(struct config *config)
         (key_out && (strcmp(path, key_out) == 0 || is_same(path, key_out))) ||
         ((has_key_name || !keyring_has_directory(&config->keyring)) &&
          overlaps_keys(config, path, false)))
-        config_fault(config, STATUS_FAILED, "--stats-file %s is the key, or not a regular file",
-                     path);
+        notes_add(&config->notes, NOTE_FAULT, "--stats-file %s is the key, or not a regular file",
+                  path);
     else
-        check_writable(config, path, false);
+        check_writable(config, NOTE_FAULT, path, false);
 }
 
+static bool has_tunnel(const struct config *config)
+{
+    for (const struct service *service = &config->services.unnamed; service;
+         service = service->next)
+        if (service->target)
+            return true;
+    return config->route.has_users || config->route.link.takes_use[NH_USE_REVERSE];
+}
+
+/* A feed that cannot work yet must not cost the tunnels beside it. */
 static void check_key_feed(struct config *config)
 {
     const struct key_feed_settings *feed = &config->route.key_feed;
+    const enum note_kind kind = has_tunnel(config) ? NOTE_MINOR_FAULT : NOTE_FAULT;
     struct stat status;
+    struct error error;
     const bool exists = (feed->is_directory ? stat : lstat)(feed->path, &status) == 0;
 
     if (overlaps_keys(config, feed->path, feed->is_directory))
-        config_fault(config, STATUS_USAGE,
-                     "--key-out %s is where keys are read from; choose another place", feed->path);
+        notes_add(&config->notes, NOTE_USAGE,
+                  "--key-out %s is where keys are read from; choose another place", feed->path);
     else if (feed->is_directory && !(exists && S_ISDIR(status.st_mode)))
-        config_fault(config, STATUS_FAILED,
-                     "--key-out %s: with several peers it must be a directory, which gets NAME.key",
-                     feed->path);
+        notes_add(&config->notes, exists ? NOTE_FAULT : kind,
+                  "--key-out %s: with several peers it must be a directory, which gets NAME.key",
+                  feed->path);
     else if (!feed->is_directory && exists && !S_ISREG(status.st_mode))
-        config_fault(config, STATUS_FAILED, "--key-out %s: with one peer it must be a regular file",
-                     feed->path);
+        notes_add(&config->notes, NOTE_FAULT,
+                  "--key-out %s: with one peer it must be a regular file", feed->path);
     else
-        check_writable(config, feed->path, feed->is_directory);
-    if (feed->program && strchr(feed->program, '/') && access(feed->program, X_OK) != 0)
-        config_fault(config, STATUS_FAILED, "--on-key %s: %s; it is one program, run with no shell",
-                     feed->program, strerror(errno));
+        check_writable(config, kind, feed->path, feed->is_directory);
+    if (feed->program && !hook_check(feed->program, &error))
+        notes_add(&config->notes, kind, "--on-key %s: %s", feed->program, error.text);
 }
 
 /* Listening sockets. */
@@ -158,8 +172,8 @@ static void plan_inherited(struct config *config, struct entrance *entrance)
     struct error error;
 
     if (count > MAX_SOCKADDRS) {
-        config_fault(config, STATUS_FAILED, "LISTEN_FDS: at most %d sockets can be passed",
-                     MAX_SOCKADDRS);
+        notes_add(&config->notes, NOTE_FAULT, "LISTEN_FDS: at most %d sockets can be passed",
+                  MAX_SOCKADDRS);
         return;
     }
     entrance->listeners = config_allocate((size_t)count, sizeof *entrance->listeners);
@@ -170,32 +184,18 @@ static void plan_inherited(struct config *config, struct entrance *entrance)
         if (listener_inspect(listener, &error))
             entrance->listener_count++;
         else
-            config_fault(config, STATUS_FAILED, "%s", error.text);
+            notes_add(&config->notes, NOTE_FAULT, "%s", error.text);
     }
 }
 
+/* An address for users that is absent is only --check's fault: a daemon waits for it. */
 static void plan_own(struct config *config, struct entrance *entrance)
 {
-    struct sockaddr_list list;
-    const int error = resolve_now(&list, &entrance->address);
+    struct error error;
+    const enum note_kind kind = entrance_resolve(entrance, &error);
 
-    if (error) {
-        config_fault(config, STATUS_FAILED, "cannot listen on %s: %s", entrance->address.text,
-                     gai_strerror(error));
-        return;
-    }
-    entrance->listeners = config_allocate(list.count, sizeof *entrance->listeners);
-    entrance->listener_count = list.count;
-    for (unsigned i = 0; i < list.count; i++)
-        entrance->listeners[i].at = list.at[i];
-    for (unsigned i = 0; i < list.count && entrance->kind == ENTRANCE_SOCKS; i++)
-        if (!sockaddr_is_loopback(&list.at[i])) {
-            config_fault(config, STATUS_USAGE,
-                         "--socks %s: whoever reaches it reaches every exposed service, so it must "
-                         "be a loopback address or a Unix socket",
-                         entrance->address.text);
-            break;
-        }
+    if (kind == NOTE_USAGE || (kind && (config->check_only || entrance->kind == ENTRANCE_LINKS)))
+        notes_add(&config->notes, kind, "%s", error.text);
 }
 
 static bool is_reached_by(const struct entrance *entrance, const union sockaddr_any *address)
@@ -224,9 +224,9 @@ static void check_loop(struct config *config, const char *option, const struct r
                        const struct entrance *entrance)
 {
     if (remote && leads_to(&remote->address, entrance))
-        config_fault(config, STATUS_USAGE,
-                     "--%s %s is this daemon's own --%s, so it would connect to itself in a loop",
-                     option, remote->address.text, entrance->option);
+        notes_add(&config->notes, NOTE_USAGE,
+                  "--%s %s is this daemon's own --%s, so it would connect to itself in a loop",
+                  option, remote->address.text, entrance->option);
 }
 
 static void check_entrance(struct config *config, const struct entrance *entrance)
@@ -235,12 +235,10 @@ static void check_entrance(struct config *config, const struct entrance *entranc
     for (const struct service *service = config->services.unnamed.next;
          service && entrance->kind == ENTRANCE_LINKS; service = service->next)
         check_loop(config, "target", service->target, entrance);
-    /* At a real start, binding finds these. */
-    for (const struct entrance *other = config->entrances; config->check_only && other < entrance;
-         other++)
+    for (const struct entrance *other = config->entrances; other < entrance; other++)
         if (entrance->listener_count > 0 && is_reached_by(other, &entrance->listeners->at))
-            config_fault(config, STATUS_FAILED, "--%s %s: the address is in use by --%s",
-                         entrance->option, entrance->address.text, other->option);
+            notes_add(&config->notes, NOTE_FAULT, "--%s %s: the address is in use by --%s",
+                      entrance->option, entrance->address.text, other->option);
 }
 
 void preflight(struct config *config, struct key_load *load)
@@ -250,9 +248,6 @@ void preflight(struct config *config, struct key_load *load)
         struct entrance *entrance = &config->entrances[i];
 
         (entrance->address.text ? plan_own : plan_inherited)(config, entrance);
-        for (unsigned j = 0; j < entrance->listener_count; j++)
-            entrance->listeners[j].kind =
-                entrance->kind == ENTRANCE_LINKS ? SOCKET_LINK : SOCKET_APPLICATION;
         check_entrance(config, entrance);
     }
     load_keys(config, load);
@@ -260,7 +255,7 @@ void preflight(struct config *config, struct key_load *load)
     if (config->stats_path)
         check_stats_file(config);
     if (config->control_path)
-        check_writable(config, config->control_path, false);
+        check_writable(config, NOTE_FAULT, config->control_path, false);
     if (config->route.key_feed.path)
         check_key_feed(config);
 }

@@ -4,7 +4,8 @@
 
 #include "daemon/config.h"
 
-/* Reads the keys into `load`, and gives each entrance its listeners. Faults go to config_fault. */
+/* Reads the keys into `load`, and gives each entrance its listeners. Faults go to `config->notes`.
+ */
 void preflight(struct config *config, struct key_load *load);
 
 #endif

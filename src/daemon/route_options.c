@@ -26,7 +26,7 @@ static bool read_address(struct config *config, struct address *address, const s
     const char *fault = address_parse(address, text);
 
     if (fault)
-        config_fault(config, STATUS_USAGE, "--%s %s: %s", opt->name, value, fault);
+        notes_add(&config->notes, NOTE_USAGE, "--%s %s: %s", opt->name, value, fault);
     return !fault;
 }
 
@@ -34,7 +34,7 @@ static struct service *add_service(struct config *config, const struct opt *opt,
                                    const char *name)
 {
     if (!nh_is_service_name(name, strlen(name))) {
-        config_fault(config, STATUS_USAGE, "--%s %s: " SERVICE_RULE, opt->name, value);
+        notes_add(&config->notes, NOTE_USAGE, "--%s %s: " SERVICE_RULE, opt->name, value);
         return NULL;
     }
 
@@ -48,10 +48,10 @@ static struct service *add_service(struct config *config, const struct opt *opt,
 static void report_twice(struct config *config, const struct opt *opt, const char *value,
                          const char *name)
 {
-    config_fault(config, STATUS_USAGE,
-                 "--%s %s: the service %s is given twice, which is a duplicate; name each, as in "
-                 "--%s NAME=ADDR",
-                 opt->name, value, name, opt->name);
+    notes_add(&config->notes, NOTE_USAGE,
+              "--%s %s: the service %s is given twice, which is a duplicate; name each, as in "
+              "--%s NAME=ADDR",
+              opt->name, value, name, opt->name);
 }
 
 static struct remote *new_remote(struct config *config, const struct opt *opt, const char *value,
@@ -94,7 +94,8 @@ static bool is_entrance_for(const struct entrance *entrance, const char *name,
                             const char *peer_name)
 {
     return entrance->kind == ENTRANCE_USERS && strcmp(entrance->service, name) == 0 &&
-           (!peer_name || !entrance->peer_name || strcmp(entrance->peer_name, peer_name) == 0);
+           (!peer_name || !entrance->peer_name ||
+            compare_peer_names(entrance->peer_name, peer_name) == 0);
 }
 
 /* The sockets of a service manager take the place of the default service's --listen. */
@@ -149,8 +150,8 @@ static struct service *offered_service(struct config *config, const struct opt *
 
     if (named && named->target)
         return named;
-    config_fault(config, STATUS_USAGE, "--%s %s: no --%s has the service %s", opt->name, value,
-                 config->mode == MODE_SERVER ? "target" : "expose", name);
+    notes_add(&config->notes, NOTE_USAGE, "--%s %s: no --%s has the service %s", opt->name, value,
+              config->mode == MODE_SERVER ? "target" : "expose", name);
     return NULL;
 }
 
@@ -171,8 +172,8 @@ static void read_rules(struct config *config, const struct route_options *option
         struct service *named = NULL;
 
         if (pattern == value || !*pattern)
-            config_fault(config, STATUS_USAGE,
-                         "--allow %s: write SERVICE=PATTERN, as in 'db=lab-*'", value);
+            notes_add(&config->notes, NOTE_USAGE,
+                      "--allow %s: write SERVICE=PATTERN, as in 'db=lab-*'", value);
         else
             named = offered_service(config, allow, value, name);
         if (named && !named->allowed)
@@ -190,7 +191,7 @@ void route_options_read(struct config *config, const struct route_options *optio
     read_targets(config, options->targets);
     read_entrances(config, options);
     read_rules(config, options);
-    if (config->mode != MODE_SERVER)
+    if (server)
         config->route.server = new_remote(config, options->connect, server, server);
     if (config->mode == MODE_PIPE) {
         config->pipe_service = service ? service : NH_DEFAULT_SERVICE;

@@ -11,7 +11,9 @@
 #include "daemon/route/pipe.h"
 #include "daemon/route/server.h"
 #include "daemon/workers.h"
+#include "os/replace.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +39,7 @@ struct daemon {
     uv_signal_t signals[SIGNALS];
 
     struct key_load load;
-    uv_work_t reload;
+    struct job reload;
     struct barrier revoked;
     bool reloading, reload_again;
 
@@ -52,25 +54,24 @@ static bool install_keys(struct daemon *daemon)
 {
     struct key_load *load = &daemon->load;
 
-    if (load->failed || !peers_set_keys(daemon->router, load->keys, load->key_count))
+    if (load->failed || !peers_set_keys(daemon->router, load->keys, load->key_count, &load->notes))
         return false;
     load->keys = NULL;
     links_check_keys(daemon->router);
     return true;
 }
 
-static void read_keys(uv_work_t *work)
+static void read_keys(struct job *job)
 {
-    struct daemon *daemon = CONTAINER_OF(work, struct daemon, reload);
+    struct daemon *daemon = CONTAINER_OF(job, struct daemon, reload);
 
-    keyring_read(&daemon->config->keyring, &daemon->load, false);
+    keyring_read(&daemon->config->keyring, &daemon->load);
 }
 
-static void on_keys_read(uv_work_t *work, int status)
+static void on_keys_read(struct task *task)
 {
-    struct daemon *daemon = CONTAINER_OF(work, struct daemon, reload);
+    struct daemon *daemon = CONTAINER_OF(task, struct daemon, reload.task);
 
-    (void)status;
     shared_lock();
     daemon->load.failed = !install_keys(daemon);
     barrier_raise(&daemon->revoked);
@@ -87,12 +88,18 @@ static void reload(void *owner)
         return;
     daemon->reloading = true;
     control_reload_started(&daemon->control);
-    uv_queue_work(&daemon->workers.loops->uv, &daemon->reload, read_keys, on_keys_read);
+    if (job_start(&daemon->reload, daemon->workers.loops, read_keys, on_keys_read))
+        return;
+    read_keys(&daemon->reload); /* a revocation must not fail for want of a thread */
+    on_keys_read(&daemon->reload.task);
 }
 
 static void tell_of_reload(struct daemon *daemon, bool is_fault, const char *text)
 {
-    report("%s", text);
+    if (is_fault)
+        report("%s", text);
+    else
+        router_notice(daemon->router, "%s", text);
     control_reload_note(&daemon->control, is_fault, text);
 }
 
@@ -100,9 +107,10 @@ static void on_revoked(struct barrier *barrier)
 {
     struct daemon *daemon = CONTAINER_OF(barrier, struct daemon, revoked);
     const size_t count = daemon->router->key_count;
+    const struct notes *notes = &daemon->load.notes;
 
-    for (size_t i = 0; i < daemon->load.note_count; i++)
-        tell_of_reload(daemon, daemon->load.notes[i].is_fault, daemon->load.notes[i].text);
+    for (size_t i = 0; i < notes->count; i++)
+        tell_of_reload(daemon, notes->list[i].kind != NOTE_INFO, notes->list[i].text);
     if (daemon->load.failed)
         tell_of_reload(daemon, true, "the old keys stay: out of memory");
     key_load_free(&daemon->load);
@@ -117,11 +125,10 @@ static void on_revoked(struct barrier *barrier)
 
 /* Stopping. */
 
-static void close_listeners(const struct config *config)
+static void close_entrances(const struct config *config, bool drains)
 {
     for (size_t i = 0; i < config->entrance_count; i++)
-        for (unsigned j = 0; j < config->entrances[i].listener_count; j++)
-            listener_close(&config->entrances[i].listeners[j], true);
+        entrance_close(&config->entrances[i], drains);
 }
 
 static void stop(struct daemon *daemon)
@@ -153,14 +160,14 @@ static void on_drain_poll(uv_timer_t *timer)
 
 static void drain(struct daemon *daemon)
 {
-    close_listeners(daemon->config);
+    close_entrances(daemon->config, true);
     shared_lock();
     links_drain(daemon->router);
 
     const unsigned streams = daemon->router->room.slots;
 
     shared_unlock();
-    systemd_notify("STOPPING=1");
+    monitor_announce_stopping(&daemon->monitor);
     router_notice(daemon->router, "stopping: draining %u open stream%s for up to %u s", streams,
                   streams == 1 ? "" : "s", (unsigned)(daemon->config->drain_ms / 1000));
     daemon->drain_deadline = clock_now() + daemon->config->drain_ms;
@@ -172,7 +179,7 @@ static void on_signal(uv_signal_t *handle, int number)
     struct daemon *daemon = handle->data;
 
     if (number == SIGHUP && !daemon->drain_deadline)
-        systemd_notify("RELOADING=1\nMONOTONIC_USEC=%llu", (unsigned long long)uv_hrtime() / 1000);
+        monitor_announce_reloading(&daemon->monitor);
     if (number == SIGHUP)
         reload(daemon);
     else if (daemon->drain_deadline)
@@ -222,6 +229,7 @@ static void handle_signals_and_time(struct daemon *daemon)
         daemon->signals[i].data = daemon;
         uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, a hook's status would be lost */
     mask_signals(SIG_UNBLOCK);
 }
 
@@ -237,17 +245,49 @@ static bool start_router(struct daemon *daemon, const struct capacity *capacity,
                 config->mode == MODE_SERVER ? &server_role : &client_role, daemon->workers.loops,
                 capacity->workers, capacity->limits);
 
-    const bool started = (config->mode == MODE_SERVER || client_init(&daemon->client)) &&
-                         barrier_init(&daemon->revoked, &daemon->workers, on_revoked, false) &&
-                         barrier_init(&daemon->alive, &daemon->workers, on_alive, false) &&
-                         barrier_init(&daemon->stopped, &daemon->workers, NULL, true) &&
-                         peers_set_keys(daemon->router, daemon->load.keys, daemon->load.key_count);
+    const bool started =
+        (config->mode == MODE_SERVER || client_init(&daemon->client)) &&
+        barrier_init(&daemon->revoked, &daemon->workers, on_revoked, false) &&
+        barrier_init(&daemon->alive, &daemon->workers, on_alive, false) &&
+        barrier_init(&daemon->stopped, &daemon->workers, NULL, true) &&
+        peers_set_keys(daemon->router, daemon->load.keys, daemon->load.key_count, NULL);
 
     shared_unlock();
     if (started)
         daemon->load.keys = NULL;
     key_load_free(&daemon->load);
     return started || error_set(error, "out of memory");
+}
+
+/* An address for users that cannot be had stops the start only if there is nothing else to do. */
+static bool open_entrances(const struct config *config, struct error *error)
+{
+    bool has_work = config->route.exposes || config->route.key_feed.path ||
+                    config->route.link.takes_use[NH_USE_FORWARD];
+
+    for (size_t i = 0; i < config->entrance_count; i++) {
+        struct entrance *entrance = &config->entrances[i];
+        const bool opened = entrance_open(entrance, error);
+
+        if (entrance->kind == ENTRANCE_LINKS && !opened)
+            return false;
+        has_work |= opened && entrance->kind != ENTRANCE_LINKS;
+    }
+    return has_work;
+}
+
+/* What a killed run left of a key, or of the statistics. */
+static void remove_own_leftovers(const struct config *config)
+{
+    const struct key_feed_settings *feed = &config->route.key_feed;
+    char path[PATH_MAX];
+
+    if (feed->path) {
+        snprintf(path, sizeof path, "%s%s", feed->path, feed->is_directory ? "/" : "");
+        remove_leftovers(path);
+    }
+    if (config->stats_path)
+        remove_leftovers(config->stats_path);
 }
 
 static bool start(struct daemon *daemon, struct error *error)
@@ -257,10 +297,9 @@ static bool start(struct daemon *daemon, struct error *error)
 
     mask_signals(SIG_BLOCK);
     capacity_raise_limit();
-    for (size_t i = 0; i < config->entrance_count; i++)
-        if (!entrance_open(&config->entrances[i], error))
-            return false;
-    if (!control_open(&daemon->control, config->control_path, error) ||
+    remove_own_leftovers(config);
+    if (!open_entrances(config, error) ||
+        !control_open(&daemon->control, config->control_path, error) ||
         !capacity_plan(&capacity, config, error) || !start_router(daemon, &capacity, error))
         return false;
     if (config->max_connections > capacity.limits.slots)
@@ -270,9 +309,11 @@ static bool start(struct daemon *daemon, struct error *error)
     for (size_t i = 0; i < config->entrance_count; i++)
         if (!entrance_start(&config->entrances[i], daemon->router, error))
             return false;
-    if (!control_start(&daemon->control, daemon->router, reload, daemon, error) ||
-        !monitor_start(&daemon->monitor, daemon->router, config->stats_path, error))
+    daemon->control.entrances = config->entrances;
+    daemon->control.entrance_count = config->entrance_count;
+    if (!control_start(&daemon->control, daemon->router, reload, daemon, error))
         return false;
+    monitor_start(&daemon->monitor, daemon->router, config->stats_path);
     handle_signals_and_time(daemon);
     monitor_log_ready(&daemon->monitor, config->entrances, config->entrance_count);
     monitor_announce_ready(&daemon->monitor);
@@ -297,8 +338,7 @@ static int run_daemon(struct daemon *daemon)
     struct error error;
 
     if (!start(daemon, &error)) {
-        for (size_t i = 0; i < daemon->config->entrance_count; i++)
-            entrance_abandon(&daemon->config->entrances[i]);
+        close_entrances(daemon->config, false);
         control_close(&daemon->control);
         return fail("%s", error.text);
     }
@@ -309,6 +349,18 @@ static int run_daemon(struct daemon *daemon)
     return STATUS_DONE;
 }
 
+static int finish_check(struct daemon *daemon)
+{
+    const int status = notes_report(&daemon->config->notes);
+    const size_t count = daemon->load.key_count;
+
+    if (status == STATUS_DONE && daemon->config->route.verbosity != LOG_QUIET)
+        report("the options and %zu key%s are in order", count, count == 1 ? "" : "s");
+    key_load_free(&daemon->load);
+    keyring_wipe(&daemon->config->keyring);
+    return status;
+}
+
 int service_run(struct config *config)
 {
     static struct daemon daemon;
@@ -316,20 +368,16 @@ int service_run(struct config *config)
     daemon.config = config;
     daemon.router = &daemon.client.router;
     preflight(config, &daemon.load);
-    if (config->check_only && config->status == STATUS_DONE && config->route.verbosity != LOG_QUIET)
-        report("the options and %zu key%s are in order", daemon.load.key_count,
-               daemon.load.key_count == 1 ? "" : "s");
-    if (config->check_only) {
-        key_load_free(&daemon.load);
-        keyring_wipe(&config->keyring);
-        return config->status;
-    }
+    if (config->check_only)
+        return finish_check(&daemon);
+    notes_exit_on_fault(&config->notes);
+    notes_report(&config->notes);
     log_writer_start();
 
     const int status = config->mode == MODE_PIPE ? run_pipe(&daemon) : run_daemon(&daemon);
 
     shared_lock();
-    peers_set_keys(daemon.router, NULL, 0);
+    peers_set_keys(daemon.router, NULL, 0, NULL);
     if (!daemon.reloading)
         keyring_wipe(&config->keyring);
     shared_unlock();

@@ -7,6 +7,7 @@
 #define NHKEX_OS_OPTIONS_H
 
 #include "core/nhkex.h"
+#include "os/notes.h"
 
 #include <stdbool.h>
 
@@ -42,5 +43,14 @@ unsigned long long option_number(const struct opt *opt, unsigned long long min,
 
 /* The scheme of that name. Exits like options_parse. */
 const nhkex_scheme *option_scheme(const char *name);
+
+/* The same three for a caller that wants every fault. After one they go on, without the option, or
+ * with `fallback` or NULL. */
+void options_read(struct notes *faults, int argc, char **argv, struct opt *const opts[],
+                  const char *about, const char *example);
+unsigned long long option_read_number(struct notes *faults, const struct opt *opt,
+                                      unsigned long long min, unsigned long long max,
+                                      unsigned long long fallback);
+const nhkex_scheme *option_read_scheme(struct notes *faults, const char *name);
 
 #endif

@@ -86,8 +86,8 @@ static int run_command(const struct command *command, int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (!nh_crypto_init())
-        return fail("libsodium or libgcrypt cannot start; libgcrypt must be 1.9 or later, and not "
-                    "in FIPS mode");
+        return fail("libsodium or libgcrypt cannot start; libgcrypt must be 1.9.2 or later, and "
+                    "not in FIPS mode");
     return command->run(argc, argv);
 }
 

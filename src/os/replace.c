@@ -199,11 +199,10 @@ static bool sync_if_secret(const struct replacement *file)
  * Its data goes first, so that a crash does not leave a name without it. */
 static bool flush(struct replacement *file)
 {
-    const unsigned write_and_wait = SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
     const int fd = file->fd;
 
     if (file->stage == REPLACEMENT_NAMELESS)
-        return !file->secret || sync_file_range(fd, 0, 0, write_and_wait) == 0 || errno == ENOSYS;
+        return !file->secret || fdatasync(fd) == 0 || errno == EINVAL;
     if (!sync_if_secret(file))
         return false;
     file->fd = -1;
@@ -312,26 +311,12 @@ void replacement_close(struct replacement *file)
     close(file->folder);
 }
 
-/* A daemon writes thousands of keys to one folder, and its counters to another. Listing the folder
- * for each would take quadratic time. */
-static void remove_leftovers_once(const struct replacement *file)
-{
-    static _Thread_local struct stat last_folders[2];
-    struct stat *last = &last_folders[file->secret], folder;
-
-    if (fstat(file->folder, &folder) != 0 || same_file(&folder, last))
-        return;
-    *last = folder;
-    remove_leftovers(file->path);
-}
-
 bool replace_file(const char *path, const void *data, size_t len, mode_t mode, struct error *error)
 {
     struct replacement file;
 
     if (!replacement_open(&file, path, mode == SECRET_MODE ? "the key" : "the file", mode, error))
         return false;
-    remove_leftovers_once(&file);
     if (!file.secret)
         fchmod(file.fd, mode); /* whatever the umask; a file system without modes will do */
 

@@ -17,7 +17,7 @@
 
 #define SECRET_MODE 0600
 
-/* All the steps below, with exactly that mode. The first write to a folder removes leftovers. */
+/* All the steps below, with exactly that mode. */
 bool replace_file(const char *path, const void *data, size_t len, mode_t mode, struct error *error);
 
 struct replacement {

@@ -86,7 +86,8 @@ static void put_peer(FILE *out, const struct peer *peer, time_t now)
 
 static void send_status(struct control_session *session)
 {
-    struct router *router = session->control->router;
+    const struct control *control = session->control;
+    struct router *router = control->router;
     const time_t now = time(NULL);
     struct answer answer;
 
@@ -99,6 +100,9 @@ static void send_status(struct control_session *session)
                 put_peer(answer.out, peer, now);
         }
         shared_unlock();
+        for (size_t i = 0; i < control->entrance_count; i++)
+            if (control->entrances[i].fault)
+                control_put(answer.out, "waiting", "%s", control->entrances[i].fault);
     }
     answer_send(&answer, session, true);
 }
@@ -224,6 +228,9 @@ void control_reload_done(struct control *control, size_t keys)
 {
     char count[24];
 
+    for (size_t i = 0; i < control->entrance_count; i++)
+        if (control->entrances[i].fault)
+            tell_reloaders(control, "note", control->entrances[i].fault, false);
     snprintf(count, sizeof count, "%zu", keys);
     tell_reloaders(control, "keys", count, true);
 }

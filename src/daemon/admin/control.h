@@ -5,7 +5,7 @@
 
 #include "daemon/admin/control_wire.h"
 #include "daemon/net/listener.h"
-#include "daemon/route/router.h"
+#include "daemon/route/entrance.h"
 
 #define CONTROL_SESSIONS 4 /* at once; more wait in the kernel's queue */
 
@@ -26,6 +26,8 @@ struct control_session {
 struct control {
     struct listener listener;
     struct router *router;
+    const struct entrance *entrances;
+    size_t entrance_count;
     void (*reload)(void *owner);
     void *owner;
     struct control_session sessions[CONTROL_SESSIONS];

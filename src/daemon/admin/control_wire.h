@@ -3,7 +3,8 @@
  * not know, so the command can be newer or older than the daemon.
  *
  *     status    for each peer: peer, online, address, last_seen, open_streams,
- *               spare_links, bytes_sent, bytes_received
+ *               spare_links, bytes_sent, bytes_received;
+ *               then waiting, for each address for users that it cannot listen on
  *     reload    any number of fault and note, and then keys */
 #ifndef NHKEX_DAEMON_CONTROL_WIRE_H
 #define NHKEX_DAEMON_CONTROL_WIRE_H

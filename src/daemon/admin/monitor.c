@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define READY "READY=1"
+
 enum { UPDATE_MS = 1000, MOST_NAMED = 6 /* addresses of each kind in the ready line */ };
 
 struct name_check {
@@ -52,8 +54,7 @@ static void update_stats(struct monitor *monitor)
     monitor->failing = failed;
 }
 
-/* Returns whether the line has changed. */
-static bool update_status(struct monitor *monitor)
+static void tell_systemd(struct monitor *monitor)
 {
     const struct router *router = monitor->router;
     const uint64_t *results = router->settings->services->unnamed.results;
@@ -67,11 +68,16 @@ static bool update_status(struct monitor *monitor)
              "%u streams open, %u peers online; %" PRIu64 " handshakes done, %" PRIu64 " failed",
              router->room.slots, router->peers_online, results[HANDSHAKE_OK], failed);
     shared_unlock();
-
-    const bool changed = strcmp(line, monitor->status) != 0;
-
-    memcpy(monitor->status, line, sizeof line);
-    return changed;
+    if (strcmp(monitor->state, READY) == 0) {
+        if (!systemd_notify(READY "\nSTATUS=%s", line))
+            return;
+        memcpy(monitor->status, line, sizeof line);
+    } else if (monitor->state[0] && !systemd_notify("%s", monitor->state)) {
+        return;
+    }
+    monitor->state[0] = '\0';
+    if (strcmp(line, monitor->status) != 0 && systemd_notify("STATUS=%s", line))
+        memcpy(monitor->status, line, sizeof line);
 }
 
 static void summarize_log(struct monitor *monitor, uint64_t now)
@@ -87,23 +93,34 @@ static void on_update(uv_timer_t *timer)
 
     summarize_log(monitor, clock_now());
     update_stats(monitor);
-    if (update_status(monitor))
-        systemd_notify("STATUS=%s", monitor->status);
+    tell_systemd(monitor);
 }
 
-bool monitor_start(struct monitor *monitor, struct router *router, const char *stats_path,
-                   struct error *error)
+void monitor_start(struct monitor *monitor, struct router *router, const char *stats_path)
 {
     *monitor = (struct monitor){.router = router, .stats_path = stats_path};
     uv_timer_init(&router->loops->uv, &monitor->timer);
     uv_timer_start(&monitor->timer, on_update, UPDATE_MS, UPDATE_MS);
-    return !stats_path || write_stats(monitor, error);
+    update_stats(monitor);
 }
 
 void monitor_announce_ready(struct monitor *monitor)
 {
-    update_status(monitor);
-    systemd_notify("READY=1\nSTATUS=%s", monitor->status);
+    snprintf(monitor->state, sizeof monitor->state, READY);
+    tell_systemd(monitor);
+}
+
+void monitor_announce_reloading(struct monitor *monitor)
+{
+    snprintf(monitor->state, sizeof monitor->state, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+             uv_hrtime() / 1000);
+    tell_systemd(monitor);
+}
+
+void monitor_announce_stopping(struct monitor *monitor)
+{
+    snprintf(monitor->state, sizeof monitor->state, "STOPPING=1");
+    tell_systemd(monitor);
 }
 
 void monitor_finish(struct monitor *monitor)
@@ -164,7 +181,8 @@ static void put_entrances(FILE *out, const char *part, enum entrance_kind kind,
     unsigned named = 0;
 
     for (const struct entrance *entrance = entrances; entrance < entrances + count; entrance++)
-        for (unsigned i = 0; entrance->kind == kind && i < entrance->listener_count; i++)
+        for (unsigned i = 0;
+             entrance->kind == kind && entrance->is_open && i < entrance->listener_count; i++)
             if (entrance->listeners[i].is_open)
                 put_address(out, &named, part, entrance->service,
                             sockaddr_format(text, &entrance->listeners[i].at));

@@ -12,15 +12,20 @@ struct monitor {
     char *stats; /* as last written */
     bool failing;
     char status[160]; /* as last sent */
+    char state[64];   /* that systemd has yet to be told, or empty */
     struct name_check *checks;
 };
 
-bool monitor_start(struct monitor *monitor, struct router *router, const char *stats_path,
-                   struct error *error);
+void monitor_start(struct monitor *monitor, struct router *router, const char *stats_path);
 
 /* Also looks up the names that the daemon will dial, so that a mistyped one shows at once. */
 void monitor_log_ready(struct monitor *monitor, const struct entrance *entrances, size_t count);
+
+/* Tells systemd, now or as soon as its socket has room. */
 void monitor_announce_ready(struct monitor *monitor);
+void monitor_announce_reloading(struct monitor *monitor);
+void monitor_announce_stopping(struct monitor *monitor);
+
 void monitor_finish(struct monitor *monitor);
 
 #endif

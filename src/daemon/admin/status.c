@@ -130,6 +130,22 @@ static int compare_peers(const void *a, const void *b)
     return strverscmp(((const struct peer_status *)a)->name, ((const struct peer_status *)b)->name);
 }
 
+static void add_waiting(struct status_view *view, const char *answer, size_t len)
+{
+    struct control_field field;
+    char text[4 * LONGEST_TEXT];
+
+    for (const char *at = answer; control_next_field(&field, &at, answer + len);) {
+        if (!control_field_is(&field, "waiting"))
+            continue;
+        format_cell(text, field.value, sizeof text);
+        if (view->as_json)
+            notes_add(&view->waiting, NOTE_INFO, "%s", field.value);
+        else
+            puts(text);
+    }
+}
+
 bool status_view_add(struct status_view *view, const char *daemon, const char *answer, size_t len)
 {
     struct peer_status one;
@@ -159,6 +175,7 @@ bool status_view_add(struct status_view *view, const char *daemon, const char *a
         printf("%s%s:\n", view->daemons > 0 ? "\n" : "", title);
     if (!view->as_json)
         print_table(peers, count);
+    add_waiting(view, answer, len);
     view->daemons++;
     free(peers);
     return true;
@@ -166,6 +183,13 @@ bool status_view_add(struct status_view *view, const char *daemon, const char *a
 
 void status_view_end(struct status_view *view)
 {
-    while (view->json.depth > 0)
-        json_end(&view->json);
+    if (!view->as_json || view->daemons == 0)
+        return;
+    json_end(&view->json);
+    json_array(&view->json, "waiting");
+    for (size_t i = 0; i < view->waiting.count; i++)
+        json_string(&view->json, NULL, view->waiting.list[i].text);
+    json_end(&view->json);
+    json_end(&view->json);
+    notes_free(&view->waiting);
 }

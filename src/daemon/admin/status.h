@@ -4,6 +4,7 @@
 
 #include "daemon/admin/control_wire.h"
 #include "os/json.h"
+#include "os/notes.h"
 
 struct status_view {
     bool as_json;
@@ -12,6 +13,7 @@ struct status_view {
     /* Private. */
     unsigned daemons;
     struct json json;
+    struct notes waiting; /* for the end of the JSON */
 };
 
 /* False if memory is short. */

@@ -39,7 +39,7 @@ uint64_t systemd_watchdog_ms(void)
     return number_in("WATCHDOG_USEC") / 1000;
 }
 
-void systemd_notify(const char *format, ...)
+bool systemd_notify(const char *format, ...)
 {
     const char *path = getenv("NOTIFY_SOCKET");
     struct sockaddr_un to = {.sun_family = AF_UNIX};
@@ -48,7 +48,7 @@ void systemd_notify(const char *format, ...)
     va_list args;
 
     if (len == 0 || len > sizeof to.sun_path)
-        return;
+        return true;
     memcpy(to.sun_path, path, len);
     if (path[0] == '@')
         to.sun_path[0] = '\0';
@@ -59,8 +59,11 @@ void systemd_notify(const char *format, ...)
     const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (fd < 0)
-        return;
-    sendto(fd, text, strlen(text), 0, (const struct sockaddr *)&to,
-           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
+        return false;
+
+    const ssize_t sent = sendto(fd, text, strlen(text), 0, (const struct sockaddr *)&to,
+                                (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
+
     close(fd);
+    return sent >= 0;
 }

@@ -12,7 +12,7 @@
 int systemd_socket_count(void);
 uint64_t systemd_watchdog_ms(void);
 
-/* Does nothing without NOTIFY_SOCKET, and never blocks. */
-void systemd_notify(const char *format, ...) PRINTF_LIKE(1);
+/* Does nothing without NOTIFY_SOCKET. It never blocks, so it is false if that socket is full. */
+bool systemd_notify(const char *format, ...) PRINTF_LIKE(1);
 
 #endif

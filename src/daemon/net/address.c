@@ -49,6 +49,7 @@ static bool add_number(struct sockaddr_list *list, int family, const char *host,
         return false;
     sockaddr->any.sa_family = (sa_family_t)family;
     *(is_v4 ? &sockaddr->v4.sin_port : &sockaddr->v6.sin6_port) = htons(port);
+    sockaddr_unmap(sockaddr);
     list->count++;
     return true;
 }
@@ -173,6 +174,7 @@ void sockaddr_unmap(union sockaddr_any *sockaddr)
 
     if (v6.sin6_family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr))
         return;
+    sockaddr->v6 = (struct sockaddr_in6){0};
     sockaddr->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = v6.sin6_port};
     memcpy(&sockaddr->v4.sin_addr, v6.sin6_addr.s6_addr + 12, sizeof sockaddr->v4.sin_addr);
 }
@@ -185,6 +187,7 @@ void sockaddr_list_from_lookup(struct sockaddr_list *list, const struct addrinfo
         unsigned first = 0;
 
         memcpy(sockaddr, results->ai_addr, results->ai_addrlen);
+        sockaddr_unmap(sockaddr);
         while (!sockaddr_equals(&list->at[first], sockaddr))
             first++;
         list->count += first == list->count;

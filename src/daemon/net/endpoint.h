@@ -28,6 +28,7 @@ struct endpoint_ops {
 
 struct endpoint {
     const struct endpoint_ops *ops; /* NULL until it is connected, and once it is closed */
+    void *context;                  /* for the ops of anything but a socket */
     struct watch watch;
     int error;      /* the first one; writes are then dropped, but what had arrived is still read */
     size_t sent;    /* counted only until the endpoint is wide */

@@ -148,6 +148,8 @@ static int accept_some(struct listener *listener, unsigned most)
         /* It may have been queued before this process could set the listener's options. */
         if (listener->inherited)
             socket_prepare(fd, &listener->at, listener->kind);
+        else if (listener->kind == SOCKET_APPLICATION)
+            socket_reset_on_close(fd, true);
         if (family == AF_UNIX)
             from = listener->at;
         sockaddr_unmap(&from);

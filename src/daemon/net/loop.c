@@ -77,6 +77,26 @@ static void on_mail(uv_async_t *wake)
     shared_unlock();
 }
 
+static void run_job(void *argument)
+{
+    struct job *job = argument;
+
+    job->work(job);
+    shared_lock();
+    task_wake(&job->task);
+    shared_unlock();
+}
+
+bool job_start(struct job *job, struct loop *loop, void (*work)(struct job *),
+               void (*done)(struct task *))
+{
+    uv_thread_t thread;
+
+    task_init(&job->task, loop, done);
+    job->work = work;
+    return uv_thread_create(&thread, run_job, job) == 0 && pthread_detach(thread) == 0;
+}
+
 int watch_start(struct watch *watch, int fd, struct task *task)
 {
     struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, {watch}};

@@ -54,6 +54,12 @@ struct alarm {
     void (*ring)(struct alarm *alarm); /* called with the lock held */
 };
 
+/* Work that may block, on a thread of its own, so that one that is stuck holds up no other. */
+struct job {
+    struct task task;
+    void (*work)(struct job *job);
+};
+
 /* Milliseconds, with suspended time counted. */
 uint64_t clock_now(void);
 
@@ -73,6 +79,10 @@ void task_init(struct task *task, struct loop *loop, void (*run)(struct task *))
 void task_schedule(struct task *task); /* from its own thread */
 void task_wake(struct task *task);     /* from any thread, with the lock held; ignores `bulk` */
 void task_cancel(struct task *task);   /* from its own thread, with the lock held */
+
+/* From any thread. `done` then runs as the job's task on that loop. False if no thread starts. */
+bool job_start(struct job *job, struct loop *loop, void (*work)(struct job *),
+               void (*done)(struct task *));
 
 int watch_start(struct watch *watch, int fd, struct task *task);
 void watch_stop(struct watch *watch);

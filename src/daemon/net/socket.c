@@ -20,7 +20,7 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
-static void set_reset_on_close(int fd, bool reset)
+void socket_reset_on_close(int fd, bool reset)
 {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = reset},
                sizeof(struct linger));
@@ -36,7 +36,7 @@ void socket_prepare(int fd, const union sockaddr_any *address, enum socket_kind 
     set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, NARROW_UNSENT_BYTES);
     if (kind == SOCKET_LINK)
         return;
-    set_reset_on_close(fd, true);
+    socket_reset_on_close(fd, true);
     /* Loopback has no congestion, and pacing it, as BBR would, costs a timer for each packet. A
      * remote application can vanish, and the link's keepalives would keep its stream for ever. */
     if (sockaddr_is_loopback(address))
@@ -66,7 +66,7 @@ int socket_error(int fd)
 
 void socket_close_cleanly(int fd)
 {
-    set_reset_on_close(fd, false);
+    socket_reset_on_close(fd, false);
     close(fd);
 }
 
@@ -215,7 +215,7 @@ int socket_connect(struct endpoint *endpoint, const union sockaddr_any *to, enum
 
     error = error ? error : watch_socket(endpoint, fd, family, kind);
     if (error) {
-        set_reset_on_close(fd, true); /* so that no TIME_WAIT keeps the port from its owner */
+        socket_reset_on_close(fd, true); /* so that no TIME_WAIT keeps the port from its owner */
         close(fd);
         endpoint->watch.fd = -1;
     }

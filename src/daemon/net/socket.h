@@ -10,8 +10,9 @@
 enum socket_kind { SOCKET_LINK, SOCKET_APPLICATION };
 
 /* Sets the options for a socket that listens at that address, or dials it. Accepted sockets
- * inherit them. */
+ * inherit them, but for the one that makes a close a reset, which gVisor does not pass on. */
 void socket_prepare(int fd, const union sockaddr_any *address, enum socket_kind kind);
+void socket_reset_on_close(int fd, bool reset);
 
 /* Each step of a link's handshake is answered at once, so the answer can carry the ACK. Call it
  * before connect, or after listen. */

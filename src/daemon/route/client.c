@@ -1,7 +1,6 @@
 #include "daemon/route/client.h"
 
 #include "daemon/route/dialer.h"
-#include "daemon/route/key_install.h"
 #include "daemon/route/link_events.h"
 
 #include <stdio.h>
@@ -109,28 +108,20 @@ static void on_answered(void *owner)
         note_opened(client_of(link->router), FOR_FORWARD);
 }
 
-static void on_key_installed(struct peer *server, bool installed)
+static void on_key_settled(struct router *router, enum key_result result)
 {
-    struct client *client = client_of(server->router);
+    struct client *client = client_of(router);
     const uint64_t now = clock_now();
 
-    client->installing = false;
-    client->key_due = installed ? now + server->router->settings->key_feed.rekey_ms : 0;
-    if (installed)
+    if (result != KEY_ABANDONED) {
+        client->key_link = NULL;
+        client->key_due = result == KEY_INSTALLED ? now + router->settings->key_feed.rekey_ms : 0;
+    }
+    if (result == KEY_INSTALLED)
         note_opened(client, FOR_KEY);
-    else
+    else if (result == KEY_NOT_INSTALLED)
         backoff_fail(&client->backoffs[FOR_KEY], now, false);
     dialer_run(client);
-}
-
-static void on_key_agreed(void *owner, const uint8_t key[NH_HASH_BYTES])
-{
-    struct client *client = client_of(((struct link *)owner)->router);
-
-    client->key_link = NULL;
-    client->installing = true;
-    if (!key_install(client->server, key, on_key_installed))
-        on_key_installed(client->server, false);
 }
 
 /* A spare that the server drops is no failure, unless it was the last and had not lasted. */
@@ -187,6 +178,8 @@ static void on_ended(void *owner, const struct nh_link *state, const struct stre
     struct client *client = client_of(link->router);
     const bool is_own_doing = end->result == STREAM_CANCELLED && link != client->key_link;
 
+    if (link == client->key_link && end->result == STREAM_COMPLETE)
+        client->key_link = NULL;
     if (link->confirmed && backoff_has_lasted(link->ready_at, clock_now()))
         client->last_failure[0] = '\0';
     if (!link->confirmed)
@@ -227,7 +220,6 @@ static const struct stream_events events = {
     .serve = on_serve,
     .take_user = link_on_take_user,
     .started = link_on_started,
-    .key_agreed = on_key_agreed,
     .ended = on_ended,
     .closed = on_closed,
 };
@@ -259,7 +251,7 @@ static void drain(struct router *router)
     }
 }
 
-const struct role client_role = {dialer_get_links, on_keys_changed, drain};
+const struct role client_role = {dialer_get_links, on_keys_changed, drain, on_key_settled};
 
 bool client_init(struct client *client)
 {

@@ -31,7 +31,6 @@ struct client {
     unsigned requested; /* more of them */
 
     struct link *key_link;
-    bool installing;
     uint64_t key_due; /* for the next key, or with a link, for its answer */
 };
 

@@ -40,7 +40,7 @@ static uint64_t next_need(const struct client *client, enum purpose purpose, uin
     if (client->router.draining)
         return NEVER;
     if (purpose == FOR_KEY) {
-        if (!settings->key_feed.path || client->key_link || client->installing)
+        if (!settings->key_feed.path || client->key_link || client->router.installs > 0)
             return NEVER;
         return now >= client->key_due ? 0 : client->key_due;
     }

@@ -18,15 +18,26 @@ struct entrance {
     struct listener *listeners;
     unsigned listener_count;
     struct router *router;
-    struct peer *peer;
+
+    /* While it is not open, it is tried again every few seconds, and only that job may touch the
+     * listeners. */
+    bool is_open;
+    char *fault; /* why not */
+    struct alarm retry;
+    struct job attempt;
+    bool attempt_opened;
+    struct error error; /* of the last attempt */
 };
 
-/* Opens the listeners, or closes them again after a start that failed. Neither needs the lock. */
+/* These two block, and need no lock. The first gives the entrance its listeners, and returns
+ * NOTE_INFO or the kind of its fault. The second opens all of them or none. */
+enum note_kind entrance_resolve(struct entrance *entrance, struct error *error);
 bool entrance_open(struct entrance *entrance, struct error *error);
-void entrance_abandon(struct entrance *entrance);
 
-/* Call it without the lock, on the main thread, once the listeners are open and keys are set. */
+/* Call these without the lock, on the main thread. With `drains`, the second first hands over the
+ * connections that the kernel has already answered. */
 bool entrance_start(struct entrance *entrance, struct router *router, struct error *error);
+void entrance_close(struct entrance *entrance, bool drains);
 
 /* Lets in a user of that peer's service. Needs the lock. */
 void entrance_admit(struct router *router, struct peer *peer, const char *service, int fd,

@@ -1,5 +1,6 @@
 #include "daemon/route/link_events.h"
 
+#include "daemon/route/key_feed.h"
 #include "daemon/route/origin.h"
 
 #include <stdio.h>
@@ -21,13 +22,16 @@ static void set_meters(struct application *app, struct link *link)
     app->meters[1] = &link->peer->meter;
 }
 
-void link_on_take_user(void *owner, struct application *app)
+void link_on_take_user(void *owner, const struct nh_link *state, struct application *app)
 {
     struct link *link = owner;
     struct user *user = link->user;
 
-    if (!user) /* the link carries a key */
+    if (!user) {
+        if (!key_feed_attach(link, state, app))
+            link_close(link, STREAM_BROKEN, "out of memory");
         return;
+    }
     if (!link->service->name[0])
         link->service = services_learn(link->router->settings->services, user->request.service);
     user_reply(user, SOCKS_SUCCEEDED);
@@ -216,18 +220,28 @@ static void settle_pools(struct router *router)
         pool_settle(CONTAINER_OF(node, struct peer, node));
 }
 
-/* A key that has a new name keeps its streams. Its spares must not serve the old name's users. */
+/* It does not wait for the peer to read the ABORT, since the link and its slot must go at once. */
+static void revoke_link(struct link *link, const char *why)
+{
+    link_abort(link, NH_ABORT_REVOKED, link->confirmed ? STREAM_REVOKED : HANDSHAKE_KEY, why);
+    link_drop(link);
+}
+
+/* A key that has a new name keeps the streams that this name may have. Its spares must not serve
+ * the old name's users, nor may it agree on a key for that name. */
 void links_check_keys(struct router *router)
 {
     LIST_EACH (node, &router->links) {
         struct link *link = CONTAINER_OF(node, struct link, node);
         const struct peer_key *key = peer_key_find(router, link->key_id);
 
-        if (link->peer && !key)
-            link_abort(link, NH_ABORT_REVOKED, link->confirmed ? STREAM_REVOKED : HANDSHAKE_KEY,
-                       "aborted: its key was revoked");
-        else if (link->peer && key->peer != link->peer && !link->service && link->confirmed &&
-                 link->purpose == FOR_REVERSE)
+        if (!link->peer || (key && key->peer == link->peer))
+            continue;
+        if (!key)
+            revoke_link(link, "aborted: its key was revoked");
+        else if (link->has_slot && !service_allows(link->service, key->peer->name))
+            revoke_link(link, "aborted: its key's new name is not allowed the service");
+        else if (!link->service && link->confirmed && link->purpose != FOR_FORWARD)
             link_drop(link);
     }
     router->role->keys_changed(router);

@@ -6,7 +6,7 @@
 
 /* As in struct stream_events. */
 void link_on_answered(void *owner);
-void link_on_take_user(void *owner, struct application *app);
+void link_on_take_user(void *owner, const struct nh_link *state, struct application *app);
 void link_on_started(void *owner, const struct nh_link *state, unsigned port);
 
 /* Finds the service's target and takes a slot, or returns why it cannot. */
@@ -23,7 +23,7 @@ enum outcome link_describe_end(char *text, size_t size, const struct link *link,
 /* Evicts links until each class is within its room. */
 void links_make_room(struct router *router);
 
-/* Aborts the links whose key is gone. */
+/* Closes the links whose key is gone, or has lost the right to their service. */
 void links_check_keys(struct router *router);
 
 /* The first takes no new work. The second resets all streams and closes all links. */

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { PROXY_V2 = 0x21, UNSPECIFIED = 0x00, TCP_V4 = 0x11, TCP_V6 = 0x21, TLV_PEER = 0xe0 };
+enum { LOCAL_V2 = 0x20, PROXY_V2 = 0x21 };
+enum { UNSPECIFIED = 0x00, TCP_V4 = 0x11, TCP_V6 = 0x21, TLV_PEER = 0xe0 };
 enum { MAX_NAME_BYTES = 255 };
 
 static uint8_t *put_host(uint8_t *out, const union sockaddr_any *address)
@@ -37,7 +38,7 @@ size_t proxy_header_write(uint8_t out[MAX_PREAMBLE_BYTES], const struct nh_origi
     const size_t name_len = peer ? strnlen(peer, MAX_NAME_BYTES) : 0;
     uint8_t *end = mempcpy(out, signature, sizeof signature);
 
-    *end++ = PROXY_V2;
+    *end++ = origin->len == 0 ? LOCAL_V2 : PROXY_V2; /* HAProxy refuses PROXY with no address */
     *end++ = origin->len == 0 ? UNSPECIFIED : origin->len == NH_ORIGIN_V4_BYTES ? TCP_V4 : TCP_V6;
     end = put_number(end, origin->len + (peer ? 3 + name_len : 0));
     end = mempcpy(end, origin->bytes, origin->len);

@@ -6,33 +6,54 @@
 #include <string.h>
 #include <strings.h>
 
+static size_t length_without_dot(const char *name)
+{
+    const size_t len = strlen(name);
+
+    return len - (len > 0 && name[len - 1] == '.');
+}
+
+int compare_peer_names(const char *a, const char *b)
+{
+    const size_t len = length_without_dot(a), other = length_without_dot(b);
+
+    if (len != other)
+        return len < other ? -1 : 1;
+    return strncasecmp(a, b, len);
+}
+
 /* A peer starts with its name, so a pointer to a name serves as a search key. */
-static int compare_names(const void *a, const void *b)
+static int compare_peers(const void *a, const void *b)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    return compare_peer_names(*(const char *const *)a, *(const char *const *)b);
 }
 
-static struct peer *find_exactly(struct router *router, const char *name)
+struct peer *peer_find(struct router *router, const char *name)
 {
-    struct peer **found = tfind(&name, &router->peers_by_name, compare_names);
+    struct peer **found = tfind(&name, &router->peers_by_name, compare_peers);
 
-    return found ? *found : NULL;
+    return found && (*found)->key_count > 0 ? *found : NULL;
 }
 
+/* A new spelling of a name is a new peer, and takes the old one's place in the tree. */
 struct peer *peer_add(struct router *router, const char *name)
 {
-    struct peer *peer = find_exactly(router, name);
+    struct peer **found = tfind(&name, &router->peers_by_name, compare_peers);
 
-    if (peer)
-        return peer;
-    peer = calloc(1, sizeof *peer + strlen(name) + 1);
+    if (found && strcmp((*found)->name, name) == 0)
+        return *found;
+
+    struct peer *peer = calloc(1, sizeof *peer + strlen(name) + 1);
+
     if (!peer)
         return NULL;
     peer->name = memcpy(peer + 1, name, strlen(name));
-    if (!tsearch(peer, &router->peers_by_name, compare_names)) {
+    found = tsearch(peer, &router->peers_by_name, compare_peers);
+    if (!found) {
         free(peer);
         return NULL;
     }
+    *found = peer;
     peer->router = router;
     list_init(&peer->node);
     list_append(&router->peers, &peer->node);
@@ -46,20 +67,6 @@ struct peer *peer_add(struct router *router, const char *name)
     return peer;
 }
 
-struct peer *peer_find(struct router *router, const char *name)
-{
-    struct peer *peer = find_exactly(router, name);
-
-    if (peer)
-        return peer->key_count > 0 ? peer : NULL;
-    LIST_EACH (node, &router->peers) {
-        peer = CONTAINER_OF(node, struct peer, node);
-        if (peer->key_count > 0 && strcasecmp(peer->name, name) == 0)
-            return peer;
-    }
-    return NULL;
-}
-
 /* A key starts with its id, so an id serves as a search key. */
 int compare_peer_keys(const void *a, const void *b)
 {
@@ -67,17 +74,20 @@ int compare_peer_keys(const void *a, const void *b)
     return memcmp(a, b, NH_HEADER_KEY_ID_BYTES);
 }
 
-bool peers_set_keys(struct router *router, struct peer_key *keys, size_t count)
+bool peers_set_keys(struct router *router, struct peer_key *keys, size_t count,
+                    struct notes *changes)
 {
     for (size_t i = 0; i < count; i++) {
         keys[i].peer = peer_add(router, keys[i].name);
         if (!keys[i].peer)
             return false;
     }
-    for (size_t i = 0; i < router->key_count; i++)
-        router->keys[i].peer->key_count--;
     for (size_t i = 0; i < count; i++)
-        keys[i].peer->key_count++;
+        if (keys[i].peer->key_count++ == 0 && changes)
+            notes_add(changes, NOTE_INFO, "added the peer %s", keys[i].name);
+    for (size_t i = 0; i < router->key_count; i++)
+        if (--router->keys[i].peer->key_count == 0 && changes)
+            notes_add(changes, NOTE_INFO, "dropped the peer %s", router->keys[i].peer->name);
     if (router->keys)
         sodium_memzero(router->keys, router->key_count * sizeof *keys);
     free(router->keys);

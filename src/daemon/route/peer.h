@@ -1,11 +1,12 @@
 /* The other ends, by name and by key. A client has one, its server.
  *
  * A peer whose keys are gone keeps its record, so links may point to it. Only the operator's key
- * files and options make new ones. */
+ * files make new ones. */
 #ifndef NHKEX_DAEMON_PEER_H
 #define NHKEX_DAEMON_PEER_H
 
 #include "daemon/route/router.h"
+#include "os/notes.h"
 
 #include <time.h>
 
@@ -38,14 +39,12 @@ struct exposer {
     struct log_window window;
 };
 
-/* The installing of one peer's agreed keys. A client uses only the window. */
-struct key_queue {
-    bool installing;
-    struct link *current, *next; /* either may be NULL */
-    uint8_t next_key[NH_HASH_BYTES];
-    uint64_t serial; /* of the link whose key is in place */
+/* The installing of one peer's agreed keys. See key_feed.h. */
+struct peer_feed {
+    struct agreement *queued, *installing; /* either may be NULL */
+    uint64_t serial;                       /* of the link whose key is in place */
+    uint8_t instance[NH_INSTANCE_BYTES];   /* of that link's client */
     struct log_window window;
-    uint8_t instance[NH_INSTANCE_BYTES];
 };
 
 struct peer {
@@ -58,7 +57,7 @@ struct peer {
     unsigned slots;
     struct pool pool;
     struct exposer exposer;
-    struct key_queue key_queue;
+    struct peer_feed feed;
 
     unsigned confirmed_links, spare_links, open_streams;
     struct meter meter;
@@ -75,12 +74,15 @@ struct peer_key {
 /* Finds the peer, or adds it. Only for the main thread. NULL if memory is short. */
 struct peer *peer_add(struct router *router, const char *name);
 
-/* A peer that has a key, or NULL. Programs change the case of host names, so it may differ. */
-struct peer *peer_find(struct router *router, const char *name);
+/* Programs change the case of host names, and may add a final dot, so neither counts. */
+int compare_peer_names(const char *a, const char *b);
+struct peer *peer_find(struct router *router, const char *name); /* one that has a key, or NULL */
 
 /* Takes the array, which is in the order of compare_peer_keys, and wipes and frees the last one.
- * False if memory is short, and then nothing has changed. Only for the main thread. */
-bool peers_set_keys(struct router *router, struct peer_key *keys, size_t count);
+ * `changes`, unless NULL, gets the peers that came and went. False if memory is short, and then
+ * nothing has changed. Only for the main thread. */
+bool peers_set_keys(struct router *router, struct peer_key *keys, size_t count,
+                    struct notes *changes);
 int compare_peer_keys(const void *a, const void *b);
 
 const struct peer_key *peer_key_find(const struct router *router,

@@ -11,6 +11,7 @@ void router_init(struct router *router, const struct route_settings *settings,
         .settings = settings, .role = role, .loops = loops, .loop_count = loop_count};
     room_init(&router->room, limits);
     list_init(&router->links);
+    list_init(&router->queued_keys);
     list_init(&router->peers);
 }
 

@@ -48,7 +48,10 @@ struct router {
     uint64_t serial;     /* of the newest link */
     unsigned live_links; /* those that have not failed */
     unsigned spare_links, peers_online;
-    unsigned installs; /* of agreed keys, in progress */
+
+    /* See key_feed.h. */
+    struct list queued_keys;
+    unsigned installs; /* in progress */
 
     struct list peers;
     void *peers_by_name;
@@ -62,11 +65,14 @@ struct router {
     const struct role *role;
 };
 
+enum key_result { KEY_INSTALLED, KEY_NOT_INSTALLED, KEY_ABANDONED /* its link ended first */ };
+
 struct role {
     /* A pool has changed, and now lacks that many links. */
     void (*get_links)(struct router *, struct pool *, unsigned lacking);
     void (*keys_changed)(struct router *);
     void (*drain)(struct router *);
+    void (*key_settled)(struct router *, enum key_result); /* only a client's */
 };
 
 void router_init(struct router *router, const struct route_settings *settings,

@@ -1,7 +1,7 @@
 #include "daemon/route/server.h"
 
 #include "daemon/route/exposer.h"
-#include "daemon/route/key_queue.h"
+#include "daemon/route/key_feed.h"
 #include "daemon/route/link_events.h"
 #include "daemon/route/origin.h"
 
@@ -81,7 +81,7 @@ static enum nh_abort_reason on_serve(void *owner, const struct nh_link *state,
     if (!confirm(link))
         return peer_key_find(link->router, link->key_id) ? NH_ABORT_SHUTDOWN : NH_ABORT_REVOKED;
     if (link->purpose == FOR_KEY)
-        return 0;
+        return key_feed_attach(link, state, app) ? 0 : NH_ABORT_UNREACHABLE;
     if (service && service->proxy_protocol)
         origin_of_socket(&origin, stream_link_fd(link->stream), &link->address);
 
@@ -98,21 +98,11 @@ static void on_answered(void *owner)
     exposer_answered(owner);
 }
 
-static void on_key_agreed(void *owner, const uint8_t key[NH_HASH_BYTES])
-{
-    struct link *link = owner;
-
-    if (!link->is_ending)
-        key_queue_add(link, key);
-}
-
 static void on_ended(void *owner, const struct nh_link *state, const struct stream_end *end)
 {
     struct link *link = owner;
 
     link_note_end(link, state, end);
-    if (link->purpose == FOR_KEY)
-        key_queue_forget(link);
     if (link->purpose == FOR_REVERSE && link->confirmed)
         pool_settle(link->peer);
     links_make_room(link->router);
@@ -131,7 +121,6 @@ static const struct stream_events events = {
     .serve = on_serve,
     .take_user = link_on_take_user,
     .started = link_on_started,
-    .key_agreed = on_key_agreed,
     .ended = on_ended,
     .closed = on_closed,
 };
@@ -184,4 +173,4 @@ static void drain(struct router *router)
     }
 }
 
-const struct role server_role = {exposer_get_links, on_keys_changed, drain};
+const struct role server_role = {exposer_get_links, on_keys_changed, drain, NULL};

@@ -72,9 +72,9 @@ static void attach(struct stream *stream, struct turn *turn, const struct applic
     memcpy(stream->meters, app->meters, sizeof stream->meters);
     stream->has_user = app->is_user;
     stream->app_is_stdio = app->is_user && app->fd == STDIO_FD;
-    stream->carries_key = !app->is_user && !app->target;
-    if (stream->carries_key) {
-        nh_link_export_key(&stream->link, stream->key);
+    if (!app->is_user && !app->target) {
+        stream->app.ops = app->ops;
+        stream->app.context = app->context;
         return;
     }
     if (app->is_user || app->target->address.literal.at[0].any.sa_family == AF_UNIX)
@@ -116,8 +116,6 @@ void connect_user(struct stream *stream, struct turn *turn)
     if (!stream->wants_user || !(is_live || link->has_received))
         return;
     stream->wants_user = false;
-    REPORT(stream, take_user, &app);
+    REPORT(stream, take_user, link, &app);
     attach(stream, turn, &app);
-    if (stream->carries_key)
-        nh_link_end(&stream->link, &turn->io);
 }

@@ -29,13 +29,11 @@ struct stream {
     struct endpoint wire, app;
     struct dial *dial; /* for whichever of the two is being connected */
     struct meter *meters[STREAM_METERS];
-    uint8_t key[NH_HASH_BYTES];
     uv_timer_t timer;
     uint64_t timer_due, give_up_at;
 
     bool started, ended;
     bool wants_user, awaits_answer, has_user, answered;
-    bool carries_key, key_reported;
     bool app_is_stdio;
 };
 

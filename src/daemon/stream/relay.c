@@ -72,10 +72,6 @@ void relay_receive(struct stream *stream, struct turn *turn)
     endpoint_write(&stream->app, io->plain.data, io->plain.len, link->end_received && !link->fault);
     if (stream->dial)
         connect_advance(stream, turn);
-    if (stream->carries_key && link->end_received && !stream->key_reported && !link->fault) {
-        stream->key_reported = true;
-        REPORT(stream, key_agreed, stream->key);
-    }
 }
 
 /* From the application to the link. */

@@ -58,8 +58,6 @@ static void run_commands(struct stream *stream, struct turn *turn)
         stream->awaits_answer = commands.awaits_answer;
         connect_user(stream, turn);
     }
-    if (commands.confirm_key && link->state == NH_LINK_OPEN && !link->end_sent)
-        nh_link_end(link, &turn->io);
 }
 
 /* What follows from the state that the turn has led to. */
@@ -95,7 +93,7 @@ static void settle_live(struct stream *stream, struct turn *turn)
         stream->give_up_at = NEVER;
     } else if (stream->app.error && !relay_expects_app_bytes(stream)) {
         relay_fail_app(stream, turn);
-    } else if (is_complete && (stream->app.is_shut || stream->carries_key)) {
+    } else if (is_complete && stream->app.is_shut) {
         stream_end(stream, STREAM_COMPLETE, NULL);
         stream_close_app(stream, true);
     } else if (!is_complete && link->state == NH_LINK_CLOSED) {

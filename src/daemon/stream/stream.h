@@ -4,6 +4,7 @@
 #define NHKEX_DAEMON_STREAM_H
 
 #include "channel/link.h"
+#include "daemon/net/endpoint.h"
 #include "daemon/net/resolver.h"
 
 #include <stdatomic.h>
@@ -18,8 +19,10 @@ struct meter {
     _Atomic uint64_t sent, received;
 };
 
-/* Either a user who has connected, or a target to dial. With neither, the stream carries a key. */
+/* A user who has connected, a target to dial, or an endpoint of the owner's own. */
 struct application {
+    const struct endpoint_ops *ops;
+    void *context;
     bool is_user;
     int fd, family;  /* the user's; fd may be STDIO_FD */
     bool holds_byte; /* see net/unix_anchor.h */
@@ -59,11 +62,9 @@ struct stream_events {
     enum nh_abort_reason (*serve)(void *owner, const struct nh_link *,
                                   const struct nh_open_request *, struct application *);
     /* This side has sent OPEN, and the link is live. The user's socket is now the stream's. */
-    void (*take_user)(void *owner, struct application *);
+    void (*take_user)(void *owner, const struct nh_link *, struct application *);
     /* `port` is the one that the target sees, or 0. */
     void (*started)(void *owner, const struct nh_link *, unsigned port);
-    /* The peer has sent END for the service that carries a key. */
-    void (*key_agreed)(void *owner, const uint8_t key[NH_HASH_BYTES]);
     /* Each comes once. Between the two, the last bytes go out. After `closed` the stream is gone.
      */
     void (*ended)(void *owner, const struct nh_link *, const struct stream_end *);
@@ -77,7 +78,6 @@ struct stream_commands {
     bool ping;
     uint16_t count;
     bool retire;
-    bool confirm_key; /* answer the END of the service that carries a key */
     enum nh_abort_reason abort;
     bool close;    /* with no ABORT, or no wait after it */
     bool evict;    /* close, unless it has since proved a key and is live */
