@@ -350,7 +350,6 @@ void nh_link_ping(struct nh_link *link, struct nh_link_io *io, uint16_t count)
 static void enter_open(struct nh_link *link, const struct nh_open_request *request)
 {
     link->state = NH_LINK_OPEN;
-    link->opened_first = !link->confirmed;
     link->carries_key = strcmp(request->service, NH_KEY_SERVICE) == 0;
 }
 
@@ -476,9 +475,7 @@ static enum nh_link_event take_retire(struct nh_link *link, struct nh_link_io *i
 {
     if (!is_opener(link))
         return broken(link, io, "a RETIRE out of turn");
-    if (link->state == NH_LINK_SPARE)
-        nh_link_close(link);
-    return NH_EVENT_NONE;
+    return link->state == NH_LINK_SPARE ? NH_EVENT_RETIRE : NH_EVENT_NONE;
 }
 
 /* The bytes are at the end of `io->plain`, not yet counted. None stands for END. */
@@ -522,7 +519,7 @@ static enum nh_link_event take_record(struct nh_link *link, struct nh_link_io *i
         return NH_EVENT_READY;
     }
     if (is_sign_of_life)
-        return NH_EVENT_NONE;
+        return link->state == NH_LINK_SPARE && is_opener(link) ? NH_EVENT_ALIVE : NH_EVENT_NONE;
     if (record.type == NH_DATA || (record.type == NH_END && record.len == 0))
         return take_stream_bytes(link, io, record.len);
     if (record.type == NH_ABORT && record.len == 1)

@@ -29,6 +29,8 @@ enum nh_link_event {
     NH_EVENT_HEADER,     /* a server must call nh_link_admit */
     NH_EVENT_KEY_PROVED, /* message 1 has opened, though it may be a replay */
     NH_EVENT_READY,      /* the link is spare */
+    NH_EVENT_ALIVE,      /* a sign of life has come on a spare that this side may open */
+    NH_EVENT_RETIRE,     /* the peer asks this side to close such a spare */
     NH_EVENT_OPEN,       /* see `io->request` */
     NH_EVENT_PING,       /* see `io->count`; it has been answered */
 };
@@ -100,7 +102,6 @@ struct nh_link {
     struct nh_header header;
     struct nh_terms agreed;
     bool is_server, confirmed;
-    bool opened_first;           /* OPEN was the client's first record */
     bool unanswered;             /* no record has come since this side's PING or OPEN */
     bool may_send;               /* the link is open, and has been fresh since */
     bool has_sent, has_received; /* any stream byte */

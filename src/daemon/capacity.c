@@ -1,7 +1,6 @@
 #include "daemon/capacity.h"
 
 #include "daemon/admin/control.h"
-#include "daemon/route/key_feed.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -12,12 +11,12 @@
 #include <sys/resource.h>
 
 enum {
-    WORKER_FDS = 7, /* two epoll sets, libuv's four, and one in passing */
-    OWN_FDS = 8,    /* libuv's two, and a reload, a lookup and the statistics file */
+    LOOP_FDS = 7, /* two epoll sets, libuv's four, and one in passing */
+    OWN_FDS = 8,  /* libuv's two, and a reload, a lookup and the statistics file */
+    LOOKUP_FDS = 2,
     KEY_FEED_FDS = 2 * MOST_INSTALLS, /* a file and its folder, or the two ends of a pipe */
     FDS_PER_DEFAULT_WORKER = 64,
     MOST_FDS = 1 << 20,
-    FEWEST_SURPLUS = 4, /* links beyond those of streams; see route/room.h */
 };
 
 static long clamp(long value, long low, long high)
@@ -110,40 +109,39 @@ static long available_cpus(void)
     return cpus;
 }
 
-/* What the entrances that are not open yet will take, with one more for each attempt. */
-static long count_awaited_listeners(const struct config *config)
+/* What lookups, and the entrances that are not open yet, will take. */
+static long count_awaited(const struct settings *settings, const struct entrance *entrances)
 {
     long count = 0;
 
-    for (size_t i = 0; i < config->entrance_count; i++) {
-        const struct entrance *entrance = &config->entrances[i];
+    for (size_t i = 0; i < settings->target_count; i++)
+        count += settings->targets[i].address.host[0] ? LOOKUP_FDS : 0;
+    for (size_t i = 0; i < settings->entrance_count; i++) {
+        const struct address *address = &settings->entrances[i].address;
 
-        if (!entrance->is_open)
-            count += 1 + (entrance->address.host[0] ? MAX_SOCKADDRS : entrance->listener_count);
+        if (!entrances[i].is_open)
+            count += address->host[0] ? MAX_SOCKADDRS : 1 + address->literal.count;
     }
     return count;
 }
 
-bool capacity_plan(struct capacity *capacity, const struct config *config, struct error *error)
+bool capacity_plan(struct capacity *capacity, const struct settings *settings,
+                   const struct entrance *entrances, struct error *error)
 {
     const long limit = descriptor_limit();
-    const long workers = config->workers ? (long)config->workers
-                                         : clamp(limit / FDS_PER_DEFAULT_WORKER, 1,
-                                                 clamp(available_cpus(), 1, MAX_WORKERS));
-    const long unused = limit - count_open_descriptors() - count_awaited_listeners(config) -
-                        OWN_FDS - workers * WORKER_FDS -
-                        (config->control_path ? CONTROL_SESSIONS : 0) -
-                        (config->route.key_feed.path ? KEY_FEED_FDS : 0);
-    long streams = (unused - clamp(unused / 8, FEWEST_SURPLUS, LONG_MAX)) / 2;
+    const long workers = settings->workers ? (long)settings->workers
+                                           : clamp(limit / FDS_PER_DEFAULT_WORKER, 1,
+                                                   clamp(available_cpus(), 1, MAX_WORKERS));
+    const long unused = limit - count_open_descriptors() - count_awaited(settings, entrances) -
+                        OWN_FDS - (1 + workers) * LOOP_FDS -
+                        (settings->control_path ? CONTROL_SESSIONS : 0) -
+                        (settings->key_feed.path ? KEY_FEED_FDS : 0);
 
-    if (streams < 1)
+    if (unused < ROOM_FEWEST_DESCRIPTORS)
         return error_set(error,
                          "a limit of %ld descriptors is too low for --workers %ld; "
                          "raise `ulimit -n`",
                          limit, workers);
-    if (config->max_connections)
-        streams = clamp((long)config->max_connections, 1, streams);
-    *capacity = (struct capacity){
-        (unsigned)workers, {(unsigned)streams, (unsigned)(unused - streams)}, (unsigned)limit};
+    *capacity = (struct capacity){(unsigned)workers, (unsigned)limit, (unsigned)unused};
     return true;
 }

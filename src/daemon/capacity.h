@@ -3,17 +3,18 @@
 #ifndef NHKEX_DAEMON_CAPACITY_H
 #define NHKEX_DAEMON_CAPACITY_H
 
-#include "daemon/config.h"
+#include "daemon/route/entrance.h"
 
 struct capacity {
     unsigned workers;
-    struct room_limits limits;
-    unsigned descriptors;
+    unsigned limit;       /* on descriptors */
+    unsigned descriptors; /* that are left for links and applications */
 };
 
 void capacity_raise_limit(void);
 
 /* Call it with the listening sockets open, and no loop yet. */
-bool capacity_plan(struct capacity *capacity, const struct config *config, struct error *error);
+bool capacity_plan(struct capacity *capacity, const struct settings *settings,
+                   const struct entrance *entrances, struct error *error);
 
 #endif

@@ -1,6 +1,6 @@
 #include "daemon/key_source.h"
 
-#include "daemon/route/client.h"
+#include "daemon/net/loop.h"
 #include "os/keyfile.h"
 
 #include <dirent.h>
@@ -17,21 +17,6 @@ bool has_key_suffix(const char *name, enum key_kind kind)
     const char *dot = strrchr(name, '.');
 
     return dot && strcmp(dot, kind == KEY_PUBLIC ? ".pub" : ".key") == 0;
-}
-
-void key_source_init(struct key_source *source, enum key_kind kind, const char *path,
-                     bool is_client)
-{
-    struct stat status = {0};
-    const bool exists = !path_is_standard(path) && stat(path, &status) == 0;
-
-    *source = (struct key_source){
-        .kind = kind,
-        .path = path,
-        .is_client = is_client,
-        .is_directory = S_ISDIR(status.st_mode),
-        .is_pipe = path_is_standard(path) ||
-                   (exists && !S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))};
 }
 
 static void free_file(struct key_file *file)
@@ -53,12 +38,13 @@ void key_source_wipe(struct key_source *source)
 static char *name_peer(const struct key_source *source, const char *path)
 {
     const char *slash = strrchr(path, '/'), *leaf = slash ? slash + 1 : path;
-    const size_t stem = strlen(leaf) - (has_key_suffix(leaf, source->kind) ? strlen(".key") : 0);
+    const size_t stem =
+        strlen(leaf) - (has_key_suffix(leaf, source->setting->kind) ? strlen(".key") : 0);
     const size_t len = earlier(stem, strcspn(leaf, "+"));
 
     if (source->is_client)
         return strdup(SERVER_NAME);
-    return source->is_pipe ? strdup("client") : strndup(leaf, len > 0 ? len : stem);
+    return source->setting->is_pipe ? strdup("client") : strndup(leaf, len > 0 ? len : stem);
 }
 
 /* Opening a FIFO could wait for ever, and hold up a revocation. */
@@ -115,7 +101,7 @@ static const struct key_file *key_that_stays(const struct key_source *source, co
         return NULL;
     if (source->is_client)
         return old;
-    return error && (source->kind == KEY_IDENTITY || may_be_unchanged(old)) ? old : NULL;
+    return error && (source->setting->kind == KEY_IDENTITY || may_be_unchanged(old)) ? old : NULL;
 }
 
 /* Fills in the key, and returns whether there is one. */
@@ -124,8 +110,9 @@ static bool read_file(const struct key_source *source, struct key_file *file, st
     struct error error;
     struct stat entry;
 
-    if (source->is_pipe ? keyfile_load(file->key, source->kind, file->path, &error)
-                        : read_regular(file, source->kind, &error))
+    if (source->setting->is_pipe
+            ? keyfile_load(file->key, source->setting->kind, file->path, &error)
+            : read_regular(file, source->setting->kind, &error))
         return true;
 
     const struct key_file *old = key_that_stays(source, file->path, error.number);
@@ -134,7 +121,7 @@ static bool read_file(const struct key_source *source, struct key_file *file, st
         memcpy(file->key, old->key, KEY_BYTES);
         file->status = old->status;
         notes_add(notes, NOTE_MINOR_FAULT, "the old key stays: %s", error.text);
-    } else if (!source->is_directory) {
+    } else if (!source->setting->is_directory) {
         notes_add(notes, NOTE_FAULT, "%s%s", source->was_read ? "no key is left of " : "",
                   error.text);
     } else if (lstat(file->path, &entry) == 0 || errno != ENOENT) { /* it may have just gone */
@@ -149,10 +136,11 @@ static bool add_file(const struct key_source *source, struct key_source *next, c
                      struct notes *notes)
 {
     struct key_file *file = &next->files[next->file_count];
-    const char *slash = entry && source->path[strlen(source->path) - 1] != '/' ? "/" : "";
+    const char *slash =
+        entry && source->setting->path[strlen(source->setting->path) - 1] != '/' ? "/" : "";
     char *path;
 
-    if (asprintf(&path, "%s%s%s", source->path, slash, entry ? entry : "") < 0)
+    if (asprintf(&path, "%s%s%s", source->setting->path, slash, entry ? entry : "") < 0)
         return false;
     *file = (struct key_file){
         .path = path, .peer = name_peer(source, path), .is_in_directory = entry != NULL};
@@ -170,7 +158,7 @@ static void note_unlisted(struct key_source *source, int error, struct notes *no
 {
     const char *result = is_gone(error) ? "no key is left of " : "the old keys stay: ";
 
-    notes_add(notes, NOTE_FAULT, "%s%s: %s", source->was_read ? result : "", source->path,
+    notes_add(notes, NOTE_FAULT, "%s%s: %s", source->was_read ? result : "", source->setting->path,
               strerror(error));
     if (is_gone(error))
         key_source_wipe(source);
@@ -178,13 +166,16 @@ static void note_unlisted(struct key_source *source, int error, struct notes *no
 
 bool key_source_read(struct key_source *source, struct notes *notes)
 {
-    if (source->is_pipe && source->was_read) {
-        notes_add(notes, NOTE_INFO, "%s cannot be read again, so its key stays", source->path);
+    if (source->setting->is_pipe && source->was_read) {
+        notes_add(notes, NOTE_INFO, "%s cannot be read again, so its key stays",
+                  source->setting->path);
         return true;
     }
 
     struct dirent **entries = NULL;
-    const int count = source->is_directory ? scandir(source->path, &entries, NULL, alphasort) : 0;
+    const int count = source->setting->is_directory
+                          ? scandir(source->setting->path, &entries, NULL, alphasort)
+                          : 0;
 
     if (count < 0) {
         note_unlisted(source, errno, notes);
@@ -198,12 +189,13 @@ bool key_source_read(struct key_source *source, struct notes *notes)
     next.file_count = 0;
     next.was_read = true;
 
-    bool fits = next.files && (source->is_directory || add_file(source, &next, NULL, notes));
+    bool fits =
+        next.files && (source->setting->is_directory || add_file(source, &next, NULL, notes));
 
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
 
-        if (fits && name[0] != '.' && has_key_suffix(name, source->kind))
+        if (fits && name[0] != '.' && has_key_suffix(name, source->setting->kind))
             fits = add_file(source, &next, name, notes);
         free(entries[i]);
     }

@@ -5,7 +5,7 @@
 #ifndef NHKEX_DAEMON_KEY_SOURCE_H
 #define NHKEX_DAEMON_KEY_SOURCE_H
 
-#include "channel/key.h"
+#include "daemon/route/settings.h"
 #include "os/notes.h"
 
 #include <sys/stat.h>
@@ -18,18 +18,12 @@ struct key_file {
 };
 
 struct key_source {
-    enum key_kind kind;
-    const char *path;
+    const struct key_setting *setting;
     bool is_client;
-    bool is_directory;
-    bool is_pipe; /* so it can be read only once */
     bool was_read;
     struct key_file *files; /* in the order of their paths */
     size_t file_count;
 };
-
-void key_source_init(struct key_source *source, enum key_kind kind, const char *path,
-                     bool is_client);
 
 /* It blocks. False if memory is short, and then the last reading stays. */
 bool key_source_read(struct key_source *source, struct notes *notes);

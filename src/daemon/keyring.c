@@ -5,26 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-void keyring_add_source(struct keyring *keyring, enum key_kind kind, const char *path)
+bool keyring_init(struct keyring *keyring, const struct settings *settings)
 {
-    key_source_init(&keyring->sources[keyring->source_count++], kind, path, keyring->is_client);
-}
-
-bool keyring_has_directory(const struct keyring *keyring)
-{
-    for (size_t i = 0; i < keyring->source_count; i++)
-        if (keyring->sources[i].is_directory)
-            return true;
-    return false;
-}
-
-bool keyring_has_one_peer(const struct keyring *keyring)
-{
-    size_t peers = 0;
-
-    for (size_t i = 0; i < keyring->source_count; i++)
-        peers += keyring->sources[i].kind != KEY_IDENTITY;
-    return keyring->is_client || (peers <= 1 && !keyring_has_directory(keyring));
+    *keyring = (struct keyring){calloc(settings->key_count + 1, sizeof *keyring->sources),
+                                settings->key_count, !is_server(settings)};
+    for (size_t i = 0; keyring->sources && i < settings->key_count; i++)
+        keyring->sources[i] =
+            (struct key_source){.setting = &settings->keys[i], .is_client = keyring->is_client};
+    return keyring->sources != NULL;
 }
 
 /* A peer's file, as it competes with the others for its key and its name. */
@@ -144,10 +132,10 @@ static void make_credentials(const struct keyring *keyring, struct key_load *loa
         const struct key_source *source = &keyring->sources[i];
 
         for (size_t j = 0; j < source->file_count; j++)
-            if (source->kind == KEY_IDENTITY)
+            if (source->setting->kind == KEY_IDENTITY)
                 nh_identity_from_secret(&identities[identity_count++], source->files[j].key);
             else
-                claims[claim_count++] = (struct claim){&source->files[j], source->kind};
+                claims[claim_count++] = (struct claim){&source->files[j], source->setting->kind};
     }
     qsort(claims, claim_count, sizeof *claims, compare_claims);
 

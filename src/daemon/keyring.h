@@ -19,11 +19,7 @@ struct key_load {
     bool failed; /* memory was short, so the keys are not complete */
 };
 
-/* `sources` must have room for it. */
-void keyring_add_source(struct keyring *keyring, enum key_kind kind, const char *path);
-
-bool keyring_has_directory(const struct keyring *keyring);
-bool keyring_has_one_peer(const struct keyring *keyring);
+bool keyring_init(struct keyring *keyring, const struct settings *settings);
 
 /* It blocks, and one thread at a time may call it. */
 void keyring_read(struct keyring *keyring, struct key_load *load);

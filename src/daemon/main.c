@@ -1,16 +1,50 @@
 #include "daemon/admin/control_command.h"
+#include "daemon/admin/systemd.h"
+#include "daemon/daemon.h"
+#include "daemon/net/log_writer.h"
 #include "daemon/options.h"
-#include "daemon/service.h"
+#include "daemon/pipe.h"
+#include "daemon/preflight.h"
 #include "os/program.h"
 
-static int run(enum mode mode, int argc, char **argv)
-{
-    static struct config config;
+#include <stdlib.h>
 
-    config_read(&config, mode, argc, argv);
-    if (!config.check_only)
-        notes_exit_on_fault(&config.notes);
-    return service_run(&config);
+static int report_check(const struct settings *settings, const struct notes *faults, size_t keys)
+{
+    const int status = notes_report(faults);
+
+    if (status == STATUS_DONE && settings->verbosity != LOG_QUIET)
+        report("the options and %zu key%s are in order", keys, keys == 1 ? "" : "s");
+    return status;
+}
+
+static _Noreturn int run(enum mode mode, int argc, char **argv)
+{
+    struct settings settings;
+    struct notes faults = {0};
+    struct keyring keyring;
+    struct key_load load;
+
+    settings_parse(&settings, &faults, mode, argc, argv, systemd_socket_count());
+    if (!settings.check_only)
+        notes_exit_on_fault(&faults);
+    if (!keyring_init(&keyring, &settings))
+        exit(fail("out of memory"));
+    keyring_read(&keyring, &load);
+    preflight(&faults, &settings, &load);
+    if (settings.check_only) {
+        const int status = report_check(&settings, &faults, load.key_count);
+
+        key_load_free(&load);
+        keyring_wipe(&keyring);
+        exit(status);
+    }
+    notes_exit_on_fault(&faults);
+    log_writer_start();
+    notes_report(&faults);
+    if (mode != MODE_PIPE)
+        daemon_run(&settings, &keyring, &load);
+    pipe_run(&settings, &keyring, &load);
 }
 
 static int run_server(int argc, char **argv)

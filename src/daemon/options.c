@@ -1,75 +1,92 @@
 #include "daemon/options.h"
 
 #include "core/scheme.h"
-#include "daemon/admin/systemd.h"
-#include "daemon/route_options.h"
+#include "daemon/route/peer.h"
+#include "os/input.h"
+#include "os/options.h"
 
-#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { DAY_SECONDS = 86400, MOST_CONNECTIONS = 10000000, MOST_SPARES = 512 };
 
 #define CIPHER_NAMES "chacha20poly1305, aes256ocb, aes256gcm or aegis256"
+#define REFUSE(parser, ...) notes_add((parser)->faults, NOTE_USAGE, __VA_ARGS__)
+
+struct parser {
+    struct opt listen, connect, target, expose, publish, socks, service, allow, proxy_protocol;
+    struct opt key, identity, peer, key_out, on_key, rekey;
+    struct opt scheme, cipher, keepalive, handshake_timeout, spare;
+    struct opt drain_timeout, max_connections, workers, stats_file, control, check, quiet, verbose;
+
+    struct settings *settings;
+    struct notes *faults;
+    int inherited;
+};
+
+/* The words. */
+
 #define OPTION(name_, takes_, help_, ...)                                                          \
     {                                                                                              \
         .name = name_, .takes = takes_, .help = help_, __VA_ARGS__                                 \
     }
-#define HINT(name_, hint_)                                                                         \
-    &(struct opt)                                                                                  \
-    {                                                                                              \
-        .name = (name_), .hint = (hint_)                                                           \
-    }
+#define HINT(name_, hint_) (&(struct opt){.name = (name_), .hint = (hint_)})
+#define LINK_OPTS(p)                                                                               \
+    &(p)->key, &(p)->identity, &(p)->peer, &(p)->scheme, &(p)->cipher, &(p)->keepalive,            \
+        &(p)->handshake_timeout
+#define DAEMON_OPTS(p)                                                                             \
+    &(p)->spare, &(p)->drain_timeout, &(p)->max_connections, &(p)->workers, &(p)->stats_file,      \
+        &(p)->control, &(p)->check
 
 /* clang-format off */
-static struct opt
-    listen_at = OPTION("listen", "ADDR", "PORT (loopback), HOST:PORT, [V6]:PORT or unix:PATH"),
-    connect_to = OPTION("connect", "ADDR", "the server: HOST:PORT, [V6]:PORT, PORT or unix:PATH", .required = true),
-    target = OPTION("target", "[SERVICE=]ADDR", "a service for the clients", .repeats = true),
-    expose = OPTION("expose", "[SERVICE=]ADDR", "a service for the server's users", .repeats = true),
-    publish = OPTION("publish", "[SERVICE[.PEER]=]ADDR", "where users reach a client's service", .repeats = true),
-    socks = OPTION("socks", "ADDR", "a local SOCKS5 proxy to the hosts SERVICE.PEER"),
-    service = OPTION("service", "NAME", "the server's service (default: default)"),
-    allow = OPTION("allow", "SERVICE=PATTERN", "the peers that may open a service", .repeats = true),
-    proxy_protocol = OPTION("proxy-protocol", "SERVICE", "send its target a PROXY v2 header", .repeats = true),
-    key = OPTION("key", "FILE", "the shared key from `nhkex keygen`"),
-    identity = OPTION("identity", "FILE", "this side's secret, from `nhkex keygen --identity`"),
-    peer = OPTION("peer", "FILE", "the server's public key"),
-    key_out = OPTION("key-out", "FILE", "agree on keys for another program, and put them there"),
-    on_key = OPTION("on-key", "PROGRAM", "run it on the peer's name and each new key's path"),
-    rekey = OPTION("rekey", "SECONDS", "how often to agree on a key (default: 120)"),
-    scheme = OPTION("scheme", "NAME", "see `nhkex schemes` (default: newhope)"),
-    cipher = OPTION("cipher", "NAME", "allow only " CIPHER_NAMES, .repeats = true),
-    keepalive = OPTION("keepalive", "SECONDS", "a link fails after three silent periods of this length (default: 25)"),
-    handshake_timeout = OPTION("handshake-timeout", "SECONDS", "also for dialling, and for a user's wait (default: 10)"),
-    spare = OPTION("spare", "N", "links kept ready for users (default: 1)"),
-    drain_timeout = OPTION("drain-timeout", "SECONDS", "for open streams after SIGTERM (default: 30)"),
-    max_connections = OPTION("max-connections", "N", "open streams (default: from `ulimit -n`)"),
-    workers = OPTION("workers", "N", "threads (default: one per CPU)"),
-    stats_file = OPTION("stats-file", "FILE", "keep counters there, for Prometheus"),
-    control = OPTION("control", "PATH", "a socket for `nhkexd status` and `nhkexd reload`"),
-    check = OPTION("check", NULL, "report every fault in the options and keys, and exit"),
-    quiet = OPTION("quiet", NULL, "log only the daemon's own errors", .letter = "q"),
-    verbose = OPTION("verbose", NULL, "log every stream", .letter = "v");
+static const struct parser blank_parser = {
+    .listen = OPTION("listen", "ADDR", "PORT (loopback), HOST:PORT, [V6]:PORT or unix:PATH"),
+    .connect = OPTION("connect", "ADDR", "the server: HOST:PORT, [V6]:PORT, PORT or unix:PATH", .required = true),
+    .target = OPTION("target", "[SERVICE=]ADDR", "a service for the clients", .repeats = true),
+    .expose = OPTION("expose", "[SERVICE=]ADDR", "a service for the server's users", .repeats = true),
+    .publish = OPTION("publish", "[SERVICE[.PEER]=]ADDR", "where users reach a client's service", .repeats = true),
+    .socks = OPTION("socks", "ADDR", "a local SOCKS5 proxy to the hosts SERVICE.PEER"),
+    .service = OPTION("service", "NAME", "the server's service (default: default)"),
+    .allow = OPTION("allow", "SERVICE=PATTERN", "the peers that may open a service", .repeats = true),
+    .proxy_protocol = OPTION("proxy-protocol", "SERVICE", "send its target a PROXY v2 header", .repeats = true),
+    .key = OPTION("key", "FILE", "the shared key from `nhkex keygen`"),
+    .identity = OPTION("identity", "FILE", "this side's secret, from `nhkex keygen --identity`"),
+    .peer = OPTION("peer", "FILE", "the server's public key"),
+    .key_out = OPTION("key-out", "FILE", "agree on keys for another program, and put them there"),
+    .on_key = OPTION("on-key", "PROGRAM", "run it on the peer's name and each new key's path"),
+    .rekey = OPTION("rekey", "SECONDS", "how often to agree on a key (default: 120)"),
+    .scheme = OPTION("scheme", "NAME", "see `nhkex schemes` (default: newhope)"),
+    .cipher = OPTION("cipher", "NAME", "allow only " CIPHER_NAMES, .repeats = true),
+    .keepalive = OPTION("keepalive", "SECONDS", "a link fails after three silent periods of this length (default: 25)"),
+    .handshake_timeout = OPTION("handshake-timeout", "SECONDS", "also for dialling, and for a user's wait (default: 10)"),
+    .spare = OPTION("spare", "N", "links kept ready for users (default: 1)"),
+    .drain_timeout = OPTION("drain-timeout", "SECONDS", "for open streams after SIGTERM (default: 30)"),
+    .max_connections = OPTION("max-connections", "N", "open streams (default: from `ulimit -n`)"),
+    .workers = OPTION("workers", "N", "threads (default: one per CPU)"),
+    .stats_file = OPTION("stats-file", "FILE", "keep counters there, for Prometheus"),
+    .control = OPTION("control", "PATH", "a socket for `nhkexd status` and `nhkexd reload`"),
+    .check = OPTION("check", NULL, "report every fault in the options and keys, and exit"),
+    .quiet = OPTION("quiet", NULL, "log only the daemon's own errors", .letter = "q"),
+    .verbose = OPTION("verbose", NULL, "log every stream", .letter = "v"),
+};
 /* clang-format on */
 
-#define LINK_OPTS &key, &identity, &peer, &scheme, &cipher, &keepalive, &handshake_timeout
-#define SERVICE_OPTS                                                                               \
-    &spare, &drain_timeout, &max_connections, &workers, &stats_file, &control, &check
-#define LOG_OPTS &quiet, &verbose
-
-static void parse_server(struct notes *faults, int argc, char **argv)
+static void **read_server_words(struct parser *p, int argc, char **argv)
 {
-    listen_at.required = systemd_socket_count() == 0;
-    key.takes = peer.takes = key_out.takes = "PATH";
-    key.help = "a shared key, or a directory of NAME.key files";
-    peer.help = "a client's public key, or a directory of NAME.pub files";
-    key_out.help = "put agreed keys there: a directory, if the clients' keys are in one";
-    scheme.help = "one to accept (default: newhope, newhope-simple, mlkem768, mlkem1024)";
-    spare.help = "links kept ready for each client (default: 4, or 1 with a directory of keys)";
-    identity.repeats = scheme.repeats = true;
-    options_read(
-        faults, argc, argv,
-        (struct opt *[]){&listen_at, &target, &allow, &publish, &socks, &proxy_protocol, &key_out,
-                         &on_key, LINK_OPTS, SERVICE_OPTS, LOG_OPTS,
+    p->listen.required = p->inherited == 0;
+    p->key.takes = p->peer.takes = p->key_out.takes = "PATH";
+    p->key.help = "a shared key, or a directory of NAME.key files";
+    p->peer.help = "a client's public key, or a directory of NAME.pub files";
+    p->key_out.help = "put agreed keys there: a directory, if the clients' keys are in one";
+    p->scheme.help = "one to accept (default: newhope, newhope-simple, mlkem768, mlkem1024)";
+    p->spare.help = "links kept ready for each client (default: 4, or 1 with a directory of keys)";
+    p->identity.repeats = p->scheme.repeats = true;
+    return options_read(
+        p->faults, argc, argv,
+        (struct opt *[]){&p->listen, &p->target, &p->allow, &p->publish, &p->socks,
+                         &p->proxy_protocol, &p->key_out, &p->on_key, LINK_OPTS(p), DAEMON_OPTS(p),
+                         &p->quiet, &p->verbose,
                          HINT("expose", "give it to the client; a server takes --publish"),
                          HINT("connect", "give it to the client; a server takes --target"),
                          HINT("rekey", "give it to the client, which starts each agreement"),
@@ -78,72 +95,90 @@ static void parse_server(struct notes *faults, int argc, char **argv)
         "nhkexd server --listen 0.0.0.0:7000 --target 22 --key tunnel.key");
 }
 
-static void parse_client(struct notes *faults, int argc, char **argv)
+static void **read_client_words(struct parser *p, int argc, char **argv)
 {
-    listen_at.takes = "[SERVICE=]ADDR";
-    listen_at.help = "where users reach a service of the server";
-    listen_at.repeats = true;
-    options_read(faults, argc, argv,
-                 (struct opt *[]){
-                     &connect_to, &listen_at, &expose, &proxy_protocol, &key_out, &on_key, &rekey,
-                     LINK_OPTS, SERVICE_OPTS, LOG_OPTS,
-                     HINT("target", "give it to the server; a client takes --connect, and "
-                                    "--listen or --expose"),
-                     HINT("publish", "give it to the server; a client takes --expose"),
-                     HINT("socks", "give it to the server"), HINT("allow", "give it to the server"),
-                     HINT("service", "write --listen SERVICE=ADDR"), HINT("psk", "use --key"),
-                     NULL},
-                 "Runs the end that connects to the server.",
-                 "nhkexd client --listen 2222 --connect server.example:7000 --key tunnel.key");
+    p->listen.takes = "[SERVICE=]ADDR";
+    p->listen.help = "where users reach a service of the server";
+    p->listen.repeats = true;
+    return options_read(
+        p->faults, argc, argv,
+        (struct opt *[]){
+            &p->connect, &p->listen, &p->expose, &p->proxy_protocol, &p->key_out, &p->on_key,
+            &p->rekey, LINK_OPTS(p), DAEMON_OPTS(p), &p->quiet, &p->verbose,
+            HINT("target", "give it to the server; a client takes --connect, and "
+                           "--listen or --expose"),
+            HINT("publish", "give it to the server; a client takes --expose"),
+            HINT("socks", "give it to the server"), HINT("allow", "give it to the server"),
+            HINT("service", "write --listen SERVICE=ADDR"), HINT("psk", "use --key"), NULL},
+        "Runs the end that connects to the server.",
+        "nhkexd client --listen 2222 --connect server.example:7000 --key tunnel.key");
 }
 
-static void parse_pipe(struct notes *faults, int argc, char **argv)
+static void **read_pipe_words(struct parser *p, int argc, char **argv)
 {
-    quiet.help = "accepted; a failure is still reported";
-    options_read(faults, argc, argv,
-                 (struct opt *[]){&connect_to, &service, LINK_OPTS, LOG_OPTS,
-                                  HINT("target", "give it to the server; use --service to choose"),
-                                  HINT("listen", "use `nhkexd client` for that"),
-                                  HINT("psk", "use --key"), NULL},
-                 "Carries one stream between standard input and output and a server's target.",
-                 "ssh -o ProxyCommand='nhkexd pipe --connect %h:7000 --key tunnel.key' HOST");
+    p->quiet.help = "accepted; a failure is still reported";
+    return options_read(
+        p->faults, argc, argv,
+        (struct opt *[]){&p->connect, &p->service, LINK_OPTS(p), &p->quiet, &p->verbose,
+                         HINT("target", "give it to the server; use --service to choose"),
+                         HINT("listen", "use `nhkexd client` for that"), HINT("psk", "use --key"),
+                         NULL},
+        "Carries one stream between standard input and output and a server's target.",
+        "ssh -o ProxyCommand='nhkexd pipe --connect %h:7000 --key tunnel.key' HOST");
 }
 
-static void read_key_paths(struct config *config)
-{
-    struct keyring *keyring = &config->keyring;
-    const bool is_server = config->mode == MODE_SERVER;
+/* Keys and links. */
 
-    if (!identity.count != !peer.count)
-        notes_add(&config->notes, NOTE_USAGE, "--%s needs --%s: give both, or only --key",
-                  identity.count ? identity.name : peer.name,
-                  identity.count ? peer.name : identity.name);
-    else if (!key.count && !identity.count)
-        notes_add(&config->notes, NOTE_USAGE, "give --key, or --identity and --peer");
-    else if (key.count && identity.count && !is_server)
-        notes_add(&config->notes, NOTE_USAGE, "give either --key, or --identity and --peer");
-    keyring->is_client = !is_server;
-    keyring->sources = config_allocate((size_t)identity.count + 2, sizeof *keyring->sources);
-    if (key.count)
-        keyring_add_source(keyring, KEY_SHARED, key.value);
-    for (int i = 0; i < identity.count; i++)
-        keyring_add_source(keyring, KEY_IDENTITY, identity.values[i]);
-    if (peer.count)
-        keyring_add_source(keyring, KEY_PUBLIC, peer.value);
+static void add_keys(struct parser *p, const struct opt *opt, enum key_kind kind)
+{
+    struct settings *settings = p->settings;
+
+    for (int i = 0; i < opt->count; i++) {
+        const char *path = opt->values[i];
+        struct stat status = {.st_mode = S_IFIFO};
+
+        if (!path_is_standard(path) && stat(path, &status) != 0)
+            status.st_mode = S_IFREG; /* reading it will name the fault */
+        settings->keys[settings->key_count++] =
+            (struct key_setting){kind, path, S_ISDIR(status.st_mode),
+                                 !S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)};
+        if (settings->mode == MODE_PIPE && path_is_standard(path))
+            REFUSE(p, "standard input carries the stream, so the key must come from a file");
+        if (S_ISDIR(status.st_mode) && (!is_server(settings) || kind == KEY_IDENTITY))
+            notes_add(p->faults, NOTE_FAULT, "%s is a directory, but %s takes one key file", path,
+                      is_server(settings) ? "--identity" : "a client");
+    }
 }
 
-static uint8_t read_ciphers(struct config *config)
+static void read_keys(struct parser *p)
+{
+    struct settings *settings = p->settings;
+
+    if (!p->identity.count != !p->peer.count)
+        REFUSE(p, "--%s needs --%s: give both, or only --key",
+               p->identity.count ? "identity" : "peer", p->identity.count ? "peer" : "identity");
+    else if (!p->key.count && !p->identity.count)
+        REFUSE(p, "give --key, or --identity and --peer");
+    else if (p->key.count && p->identity.count && !is_server(settings))
+        REFUSE(p, "give either --key, or --identity and --peer");
+    add_keys(p, &p->key, KEY_SHARED);
+    add_keys(p, &p->identity, KEY_IDENTITY);
+    add_keys(p, &p->peer, KEY_PUBLIC);
+    settings->has_one_peer = !is_server(settings) || (p->key.count + p->peer.count <= 1 &&
+                                                      !settings_have_key_directory(settings));
+}
+
+static uint8_t read_ciphers(struct parser *p)
 {
     unsigned bits = 0;
 
-    for (int i = 0; i < cipher.count; i++) {
-        const struct nh_cipher *named = nh_cipher_find(cipher.values[i]);
+    for (int i = 0; i < p->cipher.count; i++) {
+        const struct nh_cipher *named = nh_cipher_find(p->cipher.values[i]);
 
         if (!named)
-            notes_add(&config->notes, NOTE_USAGE, "--cipher %s: choose " CIPHER_NAMES,
-                      cipher.values[i]);
+            REFUSE(p, "--cipher %s: choose " CIPHER_NAMES, p->cipher.values[i]);
         else if (nh_cipher_unavailable(named))
-            notes_add(&config->notes, NOTE_FAULT, "--cipher %s is not available: %s", named->name,
+            notes_add(p->faults, NOTE_FAULT, "--cipher %s is not available: %s", named->name,
                       nh_cipher_unavailable(named));
         else
             bits |= named->bit;
@@ -151,93 +186,304 @@ static uint8_t read_ciphers(struct config *config)
     return (uint8_t)(bits ? bits : nh_ciphers_available());
 }
 
-static void read_link_settings(struct config *config)
+static unsigned number(struct parser *p, const struct opt *opt, unsigned min, unsigned max,
+                       unsigned fallback)
 {
-    static const char *const default_schemes[] = {"newhope", "newhope-simple", "mlkem768",
-                                                  "mlkem1024"};
-    struct nh_link_settings *link = &config->route.link;
-    const char *const *schemes = scheme.count ? scheme.values : default_schemes;
-    const size_t count =
-        scheme.count ? (size_t)scheme.count : sizeof default_schemes / sizeof *default_schemes;
+    return (unsigned)option_read_number(p->faults, opt, min, max, fallback);
+}
+
+static void read_link_settings(struct parser *p)
+{
+    static const char *const usual[] = {"newhope", "newhope-simple", "mlkem768", "mlkem1024"};
+    const char *const *schemes = p->scheme.count ? p->scheme.values : usual;
+    const size_t count = p->scheme.count ? (size_t)p->scheme.count : sizeof usual / sizeof *usual;
+    struct nh_link_settings *link = &p->settings->link;
 
     for (size_t i = 0; i < count; i++) {
-        const nhkex_scheme *named = option_read_scheme(&config->notes, schemes[i]);
+        const nhkex_scheme *named = option_read_scheme(p->faults, schemes[i]);
 
         if (named)
             link->takes_scheme[named->id] = true;
         if (i == 0)
-            config->route.scheme = named;
+            p->settings->scheme = named;
     }
-    link->takes_use[NH_USE_FORWARD] = target.count || key_out.count;
-    link->takes_use[NH_USE_REVERSE] = publish.count || socks.count;
-    link->terms.ciphers = read_ciphers(config);
-    link->terms.keepalive =
-        (uint16_t)option_read_number(&config->notes, &keepalive, 1, UINT16_MAX, 25);
-    link->handshake_ms =
-        1000 * option_read_number(&config->notes, &handshake_timeout, 1, DAY_SECONDS, 10);
-    randombytes_buf(link->terms.instance, sizeof link->terms.instance);
+    link->takes_use[NH_USE_FORWARD] = p->target.count || p->key_out.count;
+    link->takes_use[NH_USE_REVERSE] = p->publish.count || p->socks.count;
+    link->terms.ciphers = read_ciphers(p);
+    link->terms.keepalive = (uint16_t)number(p, &p->keepalive, 1, UINT16_MAX, 25);
+    link->handshake_ms = 1000ULL * number(p, &p->handshake_timeout, 1, DAY_SECONDS, 10);
 }
 
-static void check_combinations(struct config *config)
-{
-    const struct route_settings *route = &config->route;
+/* Services and addresses. */
 
-    if (quiet.count && verbose.count)
-        notes_add(&config->notes, NOTE_USAGE, "--quiet and --verbose exclude each other");
-    if (!key_out.count && (on_key.count || rekey.count))
-        notes_add(&config->notes, NOTE_USAGE, "--%s needs --key-out",
-                  on_key.count ? on_key.name : rekey.name);
-    if (config->mode == MODE_SERVER && !target.count && !route->link.takes_use[NH_USE_REVERSE] &&
-        !key_out.count)
-        notes_add(&config->notes, NOTE_USAGE,
-                  "give either --target (a forward tunnel), --publish or --socks (a reverse "
-                  "one) or --key-out, or several of them");
-    if (config->mode == MODE_CLIENT && !route->has_users && !route->exposes && !key_out.count)
-        notes_add(&config->notes, NOTE_USAGE,
-                  "give either --listen (a forward tunnel), --expose (a reverse one) or "
+/* One value of an option, as [NAME=]REST. An = counts only if no : comes before it. */
+struct named_value {
+    const char *option, *whole;
+    const char *name, *rest;
+    size_t name_len;
+};
+
+static struct named_value split(const struct opt *opt, int index)
+{
+    const char *whole = opt->values[index];
+    const size_t len = strcspn(whole, "=:");
+
+    if (whole[len] == '=')
+        return (struct named_value){opt->name, whole, whole, whole + len + 1, len};
+    return (struct named_value){opt->name, whole, NH_DEFAULT_SERVICE, whole,
+                                strlen(NH_DEFAULT_SERVICE)};
+}
+
+static bool read_service(struct parser *p, char service[NH_MAX_SERVICE_BYTES + 1],
+                         const struct named_value *value)
+{
+    if (!nh_is_service_name(value->name, value->name_len))
+        return REFUSE(p, "--%s %s: a service's name has 1 to 32 of a-z, 0-9 and -", value->option,
+                      value->whole);
+    snprintf(service, NH_MAX_SERVICE_BYTES + 1, "%.*s", (int)value->name_len, value->name);
+    return true;
+}
+
+static bool read_address(struct parser *p, struct address *address, const struct named_value *value)
+{
+    const char *fault = address_parse(address, value->rest);
+
+    return !fault || REFUSE(p, "--%s %s: %s", value->option, value->whole, fault);
+}
+
+/* For an option whose value names no service. */
+static bool read_bare_address(struct parser *p, struct address *address, const struct opt *opt)
+{
+    const struct named_value value = {.option = opt->name, .whole = opt->value, .rest = opt->value};
+
+    return opt->count && read_address(p, address, &value);
+}
+
+static void refuse_duplicate(struct parser *p, const struct named_value *value, const char *service)
+{
+    REFUSE(p,
+           "--%s %s: the service %s is given twice, which is a duplicate; name each, as in "
+           "--%s NAME=ADDR",
+           value->option, value->whole, service, value->option);
+}
+
+static void read_targets(struct parser *p, const struct opt *opt)
+{
+    struct settings *settings = p->settings;
+
+    for (int i = 0; i < opt->count; i++) {
+        const struct named_value value = split(opt, i);
+        struct target_setting *target = &settings->targets[settings->target_count];
+
+        if (!read_service(p, target->service, &value))
+            continue;
+        read_address(p, &target->address, &value);
+        if (settings_target(settings, target->service))
+            refuse_duplicate(p, &value, target->service);
+        else
+            settings->target_count++;
+    }
+}
+
+static bool is_offered(struct parser *p, const struct opt *opt, int index, const char *service)
+{
+    return settings_target(p->settings, service) ||
+           REFUSE(p, "--%s %s: no --%s has the service %s", opt->name, opt->values[index],
+                  is_server(p->settings) ? "target" : "expose", service);
+}
+
+static void read_rules(struct parser *p)
+{
+    struct settings *settings = p->settings;
+
+    for (int i = 0; i < p->proxy_protocol.count; i++) {
+        const char *service = p->proxy_protocol.values[i];
+
+        if (is_offered(p, &p->proxy_protocol, i, service))
+            settings->targets[settings_target(settings, service) - settings->targets]
+                .proxy_protocol = true;
+    }
+    for (int i = 0; i < p->allow.count; i++) {
+        const struct named_value value = split(&p->allow, i);
+        struct rule_setting *rule = &settings->rules[settings->rule_count];
+
+        rule->pattern = value.rest;
+        if (value.rest == value.whole || !*value.rest)
+            REFUSE(p, "--allow %s: write SERVICE=PATTERN, as in 'db=lab-*'", value.whole);
+        else if (read_service(p, rule->service, &value) &&
+                 is_offered(p, &p->allow, i, rule->service))
+            settings->rule_count++;
+    }
+    for (size_t i = 0; i < settings->target_count && settings_have_key_directory(settings); i++) {
+        const char *service = settings->targets[i].service;
+
+        if (!settings_have_rule(settings, service) && strcmp(service, NH_DEFAULT_SERVICE) != 0)
+            REFUSE(p,
+                   "with a directory of keys, the service %s needs an --allow; to open it to all, "
+                   "give --allow '%s=*'",
+                   service, service);
+    }
+}
+
+/* It counts once the caller has raised `entrance_count`. */
+static struct entrance_setting *next_entrance(struct parser *p, enum entrance_kind kind,
+                                              const struct opt *opt)
+{
+    struct entrance_setting *entrance = &p->settings->entrances[p->settings->entrance_count];
+
+    *entrance =
+        (struct entrance_setting){.kind = kind, .option = opt->name, .service = NH_DEFAULT_SERVICE};
+    return entrance;
+}
+
+/* A server's users name their peer too, as SERVICE.PEER. */
+static bool read_destination(struct parser *p, struct entrance_setting *entrance,
+                             struct named_value value)
+{
+    const char *dot = is_server(p->settings) ? memchr(value.name, '.', value.name_len) : NULL;
+
+    if (dot) {
+        snprintf(entrance->peer, sizeof entrance->peer, "%.*s",
+                 (int)(value.name + value.name_len - dot - 1), dot + 1);
+        value.name_len = (size_t)(dot - value.name);
+    }
+    if (!read_service(p, entrance->service, &value) || !read_address(p, &entrance->address, &value))
+        return false;
+    return entrance->peer[0] || (!dot && p->settings->has_one_peer) ||
+           REFUSE(p,
+                  "--publish %s: with more than one key, name the peer that receives the users, as "
+                  "in --publish %s.PEER=%s",
+                  value.whole, entrance->service, value.rest);
+}
+
+/* The entrance for users that has the same destination, or NULL. */
+static const struct entrance_setting *find_twin(const struct settings *settings,
+                                                const struct entrance_setting *entrance)
+{
+    for (const struct entrance_setting *other = settings->entrances; other < entrance; other++)
+        if (other->kind == ENTRANCE_USERS && strcmp(other->service, entrance->service) == 0 &&
+            (!other->peer[0] || !entrance->peer[0] ||
+             compare_peer_names(other->peer, entrance->peer) == 0))
+            return other;
+    return NULL;
+}
+
+/* The sockets of a service manager take the place of --listen; on a client, of the default one. */
+static void read_entrances(struct parser *p)
+{
+    struct settings *settings = p->settings;
+    const struct opt *users = is_server(settings) ? &p->publish : &p->listen;
+    struct entrance_setting *entrance =
+        next_entrance(p, is_server(settings) ? ENTRANCE_LINKS : ENTRANCE_USERS, &p->listen);
+
+    entrance->inherited = p->inherited;
+    if (p->inherited ||
+        (is_server(settings) && read_bare_address(p, &entrance->address, &p->listen)))
+        settings->entrance_count++;
+    for (int i = 0; i < users->count; i++) {
+        const struct named_value value = split(users, i);
+
+        entrance = next_entrance(p, ENTRANCE_USERS, users);
+        if (!read_destination(p, entrance, value))
+            continue;
+
+        const struct entrance_setting *twin = find_twin(settings, entrance);
+
+        if (!twin)
+            settings->entrance_count++;
+        else if (!twin->inherited)
+            refuse_duplicate(p, &value, entrance->service);
+    }
+    if (read_bare_address(p, &next_entrance(p, ENTRANCE_SOCKS, &p->socks)->address, &p->socks))
+        settings->entrance_count++;
+}
+
+static void read_pipe_service(struct parser *p)
+{
+    const char *name = p->service.count ? p->service.value : NH_DEFAULT_SERVICE;
+    const struct named_value value = {"service", name, name, NULL, strlen(name)};
+
+    read_service(p, p->settings->pipe_service, &value);
+}
+
+/* The whole. */
+
+static void check_combinations(struct parser *p)
+{
+    const enum mode mode = p->settings->mode;
+
+    if (p->quiet.count && p->verbose.count)
+        REFUSE(p, "--quiet and --verbose exclude each other");
+    if (!p->key_out.count && (p->on_key.count || p->rekey.count))
+        REFUSE(p, "--%s needs --key-out", p->on_key.count ? "on-key" : "rekey");
+    if (mode == MODE_SERVER &&
+        p->target.count + p->publish.count + p->socks.count + p->key_out.count == 0)
+        REFUSE(p, "give either --target (a forward tunnel), --publish or --socks (a reverse one) "
+                  "or --key-out, or several of them");
+    if (mode == MODE_CLIENT &&
+        p->listen.count + p->inherited + p->expose.count + p->key_out.count == 0)
+        REFUSE(p, "give either --listen (a forward tunnel), --expose (a reverse one) or "
                   "--key-out, or several of them");
 }
 
-void config_read(struct config *config, enum mode mode, int argc, char **argv)
+static void read_daemon_settings(struct parser *p)
 {
-    static void (*const parsers[])(struct notes *, int, char **) = {
-        [MODE_SERVER] = parse_server, [MODE_CLIENT] = parse_client, [MODE_PIPE] = parse_pipe};
-    struct route_settings *route = &config->route;
+    struct settings *settings = p->settings;
+    const unsigned spare =
+        number(p, &p->spare, 0, MOST_SPARES, is_server(settings) && settings->has_one_peer ? 4 : 1);
 
-    parsers[mode](&config->notes, argc, argv);
-    config->mode = mode;
-    config->check_only = check.count > 0;
-    read_key_paths(config);
-    read_link_settings(config);
-    route_options_read(
-        config, &(struct route_options){.listen = &listen_at,
-                                        .connect = &connect_to,
-                                        .socks = &socks,
-                                        .service = &service,
-                                        .allow = &allow,
-                                        .proxy_protocol = &proxy_protocol,
-                                        .targets = mode == MODE_SERVER ? &target : &expose,
-                                        .users = mode == MODE_SERVER ? &publish : &listen_at});
+    settings->spare = settings->entrance_count > 0 ? spare : 0;
+    settings->verbosity = p->quiet.count ? LOG_QUIET : p->verbose.count ? LOG_VERBOSE : LOG_NORMAL;
+    settings->key_feed = (struct key_feed_setting){
+        p->key_out.value, p->on_key.value, 1000ULL * number(p, &p->rekey, 1, DAY_SECONDS, 120)};
+    settings->stats_path = p->stats_file.value;
+    settings->control_path = p->control.value;
+    settings->drain_ms = 1000ULL * number(p, &p->drain_timeout, 0, 365 * DAY_SECONDS, 30);
+    settings->max_connections = number(p, &p->max_connections, 1, MOST_CONNECTIONS, 0);
+    settings->workers = number(p, &p->workers, 1, MAX_WORKERS, 0);
+    settings->check_only = p->check.count > 0;
+}
 
-    route->services = &config->services;
-    route->is_pipe = mode == MODE_PIPE;
-    route->exposes = expose.count > 0;
-    route->has_users = mode != MODE_SERVER &&
-                       (mode == MODE_PIPE || listen_at.count > 0 || systemd_socket_count() > 0);
-    route->has_one_peer = keyring_has_one_peer(&config->keyring);
-    route->verbosity = quiet.count ? LOG_QUIET : verbose.count ? LOG_VERBOSE : LOG_NORMAL;
-    route->spare = (unsigned)option_read_number(
-        &config->notes, &spare, 0, MOST_SPARES,
-        mode == MODE_SERVER && route->has_one_peer ? 4 : !route->is_pipe);
-    route->key_feed = (struct key_feed_settings){
-        key_out.value, !route->has_one_peer, on_key.value,
-        1000 * option_read_number(&config->notes, &rekey, 1, DAY_SECONDS, 120)};
-    config->stats_path = stats_file.value;
-    config->control_path = control.value;
-    config->drain_ms =
-        1000 * option_read_number(&config->notes, &drain_timeout, 0, 365ULL * DAY_SECONDS, 30);
-    config->max_connections =
-        (unsigned)option_read_number(&config->notes, &max_connections, 1, MOST_CONNECTIONS, 0);
-    config->workers = (unsigned)option_read_number(&config->notes, &workers, 1, MAX_WORKERS, 0);
-    check_combinations(config);
+static bool allocate(struct parser *p)
+{
+    struct settings *settings = p->settings;
+
+    settings->keys =
+        calloc(1U + p->key.count + p->identity.count + p->peer.count, sizeof *settings->keys);
+    settings->targets = calloc(1U + p->target.count + p->expose.count, sizeof *settings->targets);
+    settings->rules = calloc(1U + p->allow.count, sizeof *settings->rules);
+    settings->entrances =
+        calloc(2U + p->listen.count + p->publish.count, sizeof *settings->entrances);
+    return (settings->keys && settings->targets && settings->rules && settings->entrances) ||
+           notes_add(p->faults, NOTE_FAULT, "out of memory");
+}
+
+void settings_parse(struct settings *settings, struct notes *faults, enum mode mode, int argc,
+                    char **argv, int inherited)
+{
+    static void **(*const readers[])(struct parser *, int,
+                                     char **) = {[MODE_SERVER] = read_server_words,
+                                                 [MODE_CLIENT] = read_client_words,
+                                                 [MODE_PIPE] = read_pipe_words};
+    struct parser parser = blank_parser;
+
+    *settings = (struct settings){.mode = mode};
+    parser.settings = settings;
+    parser.faults = faults;
+    parser.inherited = mode == MODE_PIPE ? 0 : inherited;
+
+    void **table = readers[mode](&parser, argc, argv);
+
+    if (allocate(&parser)) {
+        read_keys(&parser);
+        read_link_settings(&parser);
+        read_targets(&parser, is_server(settings) ? &parser.target : &parser.expose);
+        read_entrances(&parser);
+        read_rules(&parser);
+        read_bare_address(&parser, &settings->server, &parser.connect);
+        read_pipe_service(&parser);
+        read_daemon_settings(&parser);
+        check_combinations(&parser);
+    }
+    options_free(table);
 }

@@ -1,10 +1,13 @@
-/* The command line of server, client and pipe. */
+/* Makes the settings of a server, a client or a pipe from its command line. */
 #ifndef NHKEX_DAEMON_OPTIONS_H
 #define NHKEX_DAEMON_OPTIONS_H
 
-#include "daemon/config.h"
+#include "daemon/route/settings.h"
+#include "os/notes.h"
 
-/* Exits after --help. Faults go to `config->notes`. */
-void config_read(struct config *config, enum mode mode, int argc, char **argv);
+/* argv[0] is the subcommand, and a service manager passes that many sockets. It exits after --help.
+ * After a fault it goes on, to find the others. Call settings_free either way. */
+void settings_parse(struct settings *settings, struct notes *faults, enum mode mode, int argc,
+                    char **argv, int inherited);
 
 #endif

@@ -1,7 +1,7 @@
 #include "daemon/preflight.h"
 
-#include "daemon/admin/systemd.h"
 #include "daemon/net/key_out.h"
+#include "daemon/route/entrance.h"
 #include "os/input.h"
 
 #include <errno.h>
@@ -14,58 +14,23 @@
 
 /* Keys. */
 
-static void check_key_sources(struct config *config)
-{
-    for (size_t i = 0; i < config->keyring.source_count; i++) {
-        const struct key_source *source = &config->keyring.sources[i];
-
-        if (config->mode == MODE_PIPE && path_is_standard(source->path))
-            notes_add(&config->notes, NOTE_USAGE,
-                      "standard input carries the stream, so the key must come from a file");
-        if (source->is_directory && (config->mode != MODE_SERVER || source->kind == KEY_IDENTITY))
-            notes_add(&config->notes, NOTE_FAULT, "%s is a directory, but %s takes one key file",
-                      source->path, config->mode == MODE_SERVER ? "--identity" : "a client");
-    }
-}
-
 /* A key that cannot be had stops the start only if no other is in force. */
-static void load_keys(struct config *config, struct key_load *load)
+static void check_keys(struct notes *faults, const struct settings *settings,
+                       const struct key_load *load)
 {
-    keyring_read(&config->keyring, load);
     for (size_t i = 0; i < load->notes.count; i++)
-        notes_add(&config->notes, load->key_count > 0 ? NOTE_MINOR_FAULT : load->notes.list[i].kind,
-                  "%s", load->notes.list[i].text);
+        notes_add(faults, load->key_count > 0 ? NOTE_MINOR_FAULT : load->notes.list[i].kind, "%s",
+                  load->notes.list[i].text);
     if (load->failed)
-        notes_add(&config->notes, NOTE_FAULT, "the keys do not fit in memory");
-}
+        notes_add(faults, NOTE_FAULT, "the keys do not fit in memory");
+    if (load->failed || load->key_count == 0 || !settings->has_one_peer)
+        return;
+    for (size_t i = 0; i < settings->entrance_count; i++) {
+        const struct entrance_setting *entrance = &settings->entrances[i];
 
-static void check_peers(struct config *config, const struct key_load *load)
-{
-    const bool has_directory = keyring_has_directory(&config->keyring);
-
-    for (const struct service *service = config->services.unnamed.next; service;
-         service = service->next)
-        if (has_directory && service->target && service->allowed_count == 0 &&
-            strcmp(service->name, NH_DEFAULT_SERVICE) != 0)
-            notes_add(&config->notes, NOTE_USAGE,
-                      "with a directory of keys, the service %s needs an --allow; to open it to "
-                      "all, give --allow '%s=*'",
-                      service->name, service->name);
-    for (size_t i = 0; i < config->entrance_count; i++) {
-        const struct entrance *entrance = &config->entrances[i];
-        const char *name = entrance->peer_name;
-
-        if (entrance->kind != ENTRANCE_USERS)
-            continue;
-        if (name ? !*name : !config->route.has_one_peer)
-            notes_add(&config->notes, NOTE_USAGE,
-                      "--publish %s: with more than one key, name the peer that receives the "
-                      "users, as in --publish %s.PEER=%s",
-                      entrance->address.text, entrance->service, entrance->address.text);
-        else if (name && config->route.has_one_peer && load->key_count > 0 &&
-                 compare_peer_names(name, load->keys->name) != 0)
-            notes_add(&config->notes, NOTE_USAGE, "--publish %s.%s: the only peer is called %s",
-                      entrance->service, name, load->keys->name);
+        if (entrance->peer[0] && compare_peer_names(entrance->peer, load->keys->name) != 0)
+            notes_add(faults, NOTE_USAGE, "--publish %s.%s: the only peer is called %s",
+                      entrance->service, entrance->peer, load->keys->name);
     }
 }
 
@@ -85,177 +50,142 @@ static const char *folder_of(char buffer[PATH_MAX], const char *path)
 }
 
 /* Whether a file written at `path`, or into it, could be one that keys are read from. */
-static bool overlaps_keys(const struct config *config, const char *path, bool is_directory)
+static bool overlaps_keys(const struct settings *settings, const char *path, bool is_directory)
 {
     char folder[PATH_MAX], real[PATH_MAX];
 
-    for (size_t i = 0; i < config->keyring.source_count; i++) {
-        const struct key_source *source = &config->keyring.sources[i];
+    for (size_t i = 0; i < settings->key_count; i++) {
+        const struct key_setting *keys = &settings->keys[i];
 
-        if (is_same(source->path, path) || (source->is_directory && !is_directory &&
-                                            is_same(source->path, folder_of(folder, path))))
+        if (is_same(keys->path, path) ||
+            (keys->is_directory && !is_directory && is_same(keys->path, folder_of(folder, path))))
             return true;
-        if (is_directory && !source->is_directory &&
-            (is_same(path, folder_of(folder, source->path)) ||
-             (realpath(source->path, real) && is_same(path, folder_of(folder, real)))))
+        if (is_directory && !keys->is_directory &&
+            (is_same(path, folder_of(folder, keys->path)) ||
+             (realpath(keys->path, real) && is_same(path, folder_of(folder, real)))))
             return true;
     }
     return false;
 }
 
 /* A disk that has turned read-only is no slip in the options, and may yet recover. */
-static void check_writable(struct config *config, enum note_kind kind, const char *path,
+static void check_writable(struct notes *faults, enum note_kind kind, const char *path,
                            bool is_directory)
 {
     char folder[PATH_MAX];
 
     if (access(is_directory ? path : folder_of(folder, path), W_OK | X_OK) != 0)
-        notes_add(&config->notes, errno == EROFS ? NOTE_MINOR_FAULT : kind, "cannot write %s: %s",
-                  path, strerror(errno));
+        notes_add(faults, errno == EROFS ? NOTE_MINOR_FAULT : kind, "cannot write %s: %s", path,
+                  strerror(errno));
 }
 
-static void check_stats_file(struct config *config)
+static void check_stats_file(struct notes *faults, const struct settings *settings)
 {
-    const char *path = config->stats_path, *key_out = config->route.key_feed.path;
+    const char *path = settings->stats_path, *key_out = settings->key_feed.path;
     const bool has_key_name = has_key_suffix(path, KEY_SHARED) || has_key_suffix(path, KEY_PUBLIC);
     struct stat status;
 
     if ((lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) ||
         (key_out && (strcmp(path, key_out) == 0 || is_same(path, key_out))) ||
-        ((has_key_name || !keyring_has_directory(&config->keyring)) &&
-         overlaps_keys(config, path, false)))
-        notes_add(&config->notes, NOTE_FAULT, "--stats-file %s is the key, or not a regular file",
-                  path);
+        ((has_key_name || !settings_have_key_directory(settings)) &&
+         overlaps_keys(settings, path, false)))
+        notes_add(faults, NOTE_FAULT, "--stats-file %s is the key, or not a regular file", path);
     else
-        check_writable(config, NOTE_FAULT, path, false);
-}
-
-static bool has_tunnel(const struct config *config)
-{
-    for (const struct service *service = &config->services.unnamed; service;
-         service = service->next)
-        if (service->target)
-            return true;
-    return config->route.has_users || config->route.link.takes_use[NH_USE_REVERSE];
+        check_writable(faults, NOTE_FAULT, path, false);
 }
 
 /* A feed that cannot work yet must not cost the tunnels beside it. */
-static void check_key_feed(struct config *config)
+static void check_key_feed(struct notes *faults, const struct settings *settings)
 {
-    const struct key_feed_settings *feed = &config->route.key_feed;
-    const enum note_kind kind = has_tunnel(config) ? NOTE_MINOR_FAULT : NOTE_FAULT;
+    const struct key_feed_setting *feed = &settings->key_feed;
+    const bool is_directory = !settings->has_one_peer;
+    const bool has_tunnel =
+        settings->target_count > 0 || settings->entrance_count > (is_server(settings) ? 1 : 0);
+    const enum note_kind kind = has_tunnel ? NOTE_MINOR_FAULT : NOTE_FAULT;
     struct stat status;
     struct error error;
-    const bool exists = (feed->is_directory ? stat : lstat)(feed->path, &status) == 0;
+    const bool exists = (is_directory ? stat : lstat)(feed->path, &status) == 0;
 
-    if (overlaps_keys(config, feed->path, feed->is_directory))
-        notes_add(&config->notes, NOTE_USAGE,
+    if (overlaps_keys(settings, feed->path, is_directory))
+        notes_add(faults, NOTE_USAGE,
                   "--key-out %s is where keys are read from; choose another place", feed->path);
-    else if (feed->is_directory && !(exists && S_ISDIR(status.st_mode)))
-        notes_add(&config->notes, exists ? NOTE_FAULT : kind,
+    else if (is_directory && !(exists && S_ISDIR(status.st_mode)))
+        notes_add(faults, exists ? NOTE_FAULT : kind,
                   "--key-out %s: with several peers it must be a directory, which gets NAME.key",
                   feed->path);
-    else if (!feed->is_directory && exists && !S_ISREG(status.st_mode))
-        notes_add(&config->notes, NOTE_FAULT,
-                  "--key-out %s: with one peer it must be a regular file", feed->path);
+    else if (!is_directory && exists && !S_ISREG(status.st_mode))
+        notes_add(faults, NOTE_FAULT, "--key-out %s: with one peer it must be a regular file",
+                  feed->path);
     else
-        check_writable(config, kind, feed->path, feed->is_directory);
+        check_writable(faults, kind, feed->path, is_directory);
     if (feed->program && !hook_check(feed->program, &error))
-        notes_add(&config->notes, kind, "--on-key %s: %s", feed->program, error.text);
+        notes_add(faults, kind, "--on-key %s: %s", feed->program, error.text);
 }
 
 /* Listening sockets. */
 
-static void plan_inherited(struct config *config, struct entrance *entrance)
+static bool is_reached_by(const struct sockaddr_list *listeners, const union sockaddr_any *address)
 {
-    const int count = systemd_socket_count();
-    struct error error;
-
-    if (count > MAX_SOCKADDRS) {
-        notes_add(&config->notes, NOTE_FAULT, "LISTEN_FDS: at most %d sockets can be passed",
-                  MAX_SOCKADDRS);
-        return;
-    }
-    entrance->listeners = config_allocate((size_t)count, sizeof *entrance->listeners);
-    for (int i = 0; i < count; i++) {
-        struct listener *listener = &entrance->listeners[entrance->listener_count];
-
-        listener->inherited = SYSTEMD_FIRST_SOCKET + i;
-        if (listener_inspect(listener, &error))
-            entrance->listener_count++;
-        else
-            notes_add(&config->notes, NOTE_FAULT, "%s", error.text);
-    }
-}
-
-/* An address for users that is absent is only --check's fault: a daemon waits for it. */
-static void plan_own(struct config *config, struct entrance *entrance)
-{
-    struct error error;
-    const enum note_kind kind = entrance_resolve(entrance, &error);
-
-    if (kind == NOTE_USAGE || (kind && (config->check_only || entrance->kind == ENTRANCE_LINKS)))
-        notes_add(&config->notes, kind, "%s", error.text);
-}
-
-static bool is_reached_by(const struct entrance *entrance, const union sockaddr_any *address)
-{
-    for (unsigned i = 0; i < entrance->listener_count; i++)
-        if (listener_is_at(&entrance->listeners[i], address))
+    for (unsigned i = 0; i < listeners->count; i++)
+        if (listener_is_at(&listeners->at[i], address))
             return true;
     return false;
 }
 
-/* A name is looked up here, where that blocks, only if the port is one of the entrance's. */
-static bool leads_to(const struct address *address, const struct entrance *entrance)
+/* A name is looked up here, where that blocks, only if the port is one of the listeners'. */
+static void check_loop(struct notes *faults, const char *option, const struct address *address,
+                       const struct entrance_setting *entrance,
+                       const struct sockaddr_list *listeners)
 {
     struct sockaddr_list list = address->literal;
+    bool is_loop = false;
 
-    for (unsigned i = 0; i < entrance->listener_count && address->host[0] && !list.count; i++)
-        if (sockaddr_port(&entrance->listeners[i].at) == strtoul(address->port, NULL, 10))
+    for (unsigned i = 0; i < listeners->count && address->host[0] && !list.count; i++)
+        if (sockaddr_port(&listeners->at[i]) == strtoul(address->port, NULL, 10))
             resolve_now(&list, address);
     for (unsigned i = 0; i < list.count; i++)
-        if (is_reached_by(entrance, &list.at[i]))
-            return true;
-    return false;
-}
-
-static void check_loop(struct config *config, const char *option, const struct remote *remote,
-                       const struct entrance *entrance)
-{
-    if (remote && leads_to(&remote->address, entrance))
-        notes_add(&config->notes, NOTE_USAGE,
+        is_loop |= is_reached_by(listeners, &list.at[i]);
+    if (is_loop)
+        notes_add(faults, NOTE_USAGE,
                   "--%s %s is this daemon's own --%s, so it would connect to itself in a loop",
-                  option, remote->address.text, entrance->option);
+                  option, address->text, entrance->option);
 }
 
-static void check_entrance(struct config *config, const struct entrance *entrance)
+/* `listeners` has room for the addresses of each entrance, and those of the earlier ones. */
+static void check_entrance(struct notes *faults, const struct settings *settings,
+                           struct sockaddr_list *listeners, size_t index)
 {
-    check_loop(config, "connect", config->route.server, entrance);
-    for (const struct service *service = config->services.unnamed.next;
-         service && entrance->kind == ENTRANCE_LINKS; service = service->next)
-        check_loop(config, "target", service->target, entrance);
-    for (const struct entrance *other = config->entrances; other < entrance; other++)
-        if (entrance->listener_count > 0 && is_reached_by(other, &entrance->listeners->at))
-            notes_add(&config->notes, NOTE_FAULT, "--%s %s: the address is in use by --%s",
-                      entrance->option, entrance->address.text, other->option);
+    const struct entrance_setting *entrance = &settings->entrances[index];
+    struct sockaddr_list *own = &listeners[index];
+    struct error error;
+    const enum note_kind kind = entrance_resolve(own, entrance, &error);
+
+    /* A daemon waits for an address for users that is absent, so only --check minds that. */
+    if (kind == NOTE_USAGE || (kind && (settings->check_only || entrance->inherited)))
+        notes_add(faults, kind, "%s", error.text);
+    check_loop(faults, "connect", &settings->server, entrance, own);
+    for (size_t i = 0; i < settings->target_count && entrance->kind == ENTRANCE_LINKS; i++)
+        check_loop(faults, "target", &settings->targets[i].address, entrance, own);
+    for (size_t i = 0; i < index && own->count > 0; i++)
+        if (is_reached_by(&listeners[i], own->at))
+            notes_add(faults, NOTE_FAULT, "--%s %s: the address is in use by --%s",
+                      entrance->option, entrance->address.text, settings->entrances[i].option);
 }
 
-void preflight(struct config *config, struct key_load *load)
+void preflight(struct notes *faults, const struct settings *settings, const struct key_load *load)
 {
-    check_key_sources(config);
-    for (size_t i = 0; i < config->entrance_count; i++) {
-        struct entrance *entrance = &config->entrances[i];
+    struct sockaddr_list *listeners = calloc(settings->entrance_count + 1, sizeof *listeners);
 
-        (entrance->address.text ? plan_own : plan_inherited)(config, entrance);
-        check_entrance(config, entrance);
-    }
-    load_keys(config, load);
-    check_peers(config, load);
-    if (config->stats_path)
-        check_stats_file(config);
-    if (config->control_path)
-        check_writable(config, NOTE_FAULT, config->control_path, false);
-    if (config->route.key_feed.path)
-        check_key_feed(config);
+    if (!listeners)
+        notes_add(faults, NOTE_FAULT, "out of memory");
+    for (size_t i = 0; listeners && i < settings->entrance_count; i++)
+        check_entrance(faults, settings, listeners, i);
+    free(listeners);
+    check_keys(faults, settings, load);
+    if (settings->stats_path)
+        check_stats_file(faults, settings);
+    if (settings->control_path)
+        check_writable(faults, NOTE_FAULT, settings->control_path, false);
+    if (settings->key_feed.path)
+        check_key_feed(faults, settings);
 }

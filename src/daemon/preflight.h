@@ -1,11 +1,10 @@
-/* Checks the options against the keys, the files and the network, before anything listens. */
+/* Checks the settings against the keys, the files and the network, before anything listens. */
 #ifndef NHKEX_DAEMON_PREFLIGHT_H
 #define NHKEX_DAEMON_PREFLIGHT_H
 
-#include "daemon/config.h"
+#include "daemon/keyring.h"
 
-/* Reads the keys into `load`, and gives each entrance its listeners. Faults go to `config->notes`.
- */
-void preflight(struct config *config, struct key_load *load);
+/* It blocks. `load` is a first reading of the keys. */
+void preflight(struct notes *faults, const struct settings *settings, const struct key_load *load);
 
 #endif

@@ -18,70 +18,72 @@ static void run_thread(void *loop)
     nh_aead_forget();
 }
 
-bool workers_start(struct workers *workers, unsigned count, struct error *error)
+bool workers_init(struct workers *workers, unsigned count, struct error *error)
 {
     const size_t share = QUEUE_BUDGET / count;
 
-    *workers = (struct workers){calloc(count, sizeof *workers->loops), count,
-                                calloc(count, sizeof *workers->threads)};
+    *workers = (struct workers){.lock.mutex = PTHREAD_MUTEX_INITIALIZER,
+                                .loops = calloc(count, sizeof *workers->loops),
+                                .count = count,
+                                .threads = calloc(count, sizeof *workers->threads)};
 
-    int status = workers->loops && workers->threads ? 0 : UV_ENOMEM;
+    int status = workers->loops && workers->threads
+                     ? loop_init(&workers->main, &workers->lock, 1, LEAST_QUEUE_BUDGET)
+                     : UV_ENOMEM;
 
     for (unsigned i = 0; i < count && status == 0; i++)
-        status = loop_init(&workers->loops[i], stream_scratch_bytes,
+        status = loop_init(&workers->loops[i], &workers->lock, stream_scratch_bytes,
                            share > LEAST_QUEUE_BUDGET ? share : LEAST_QUEUE_BUDGET);
-    for (unsigned i = 1; i < count && status == 0; i++)
+    return status == 0 || error_set(error, "cannot start a worker: %s", uv_strerror(status));
+}
+
+bool workers_start(struct workers *workers, struct error *error)
+{
+    int status = 0;
+
+    for (unsigned i = 0; i < workers->count && status == 0; i++)
         status = uv_thread_create(&workers->threads[i], run_thread, &workers->loops[i]);
     return status == 0 || error_set(error, "cannot start a worker: %s", uv_strerror(status));
 }
 
 void workers_join(const struct workers *workers)
 {
-    for (unsigned i = 1; i < workers->count; i++)
-        uv_thread_join(&workers->threads[i]);
-}
-
-bool workers_await_threads(const struct workers *workers)
-{
     for (unsigned i = 0; i < workers->count; i++)
-        if (workers->loops[i].uv.active_reqs.count > 0)
-            return true;
-    return false;
+        uv_thread_join(&workers->threads[i]);
 }
 
 static void pass(struct task *task)
 {
     struct barrier *barrier = CONTAINER_OF(task, struct barrier_task, task)->barrier;
 
-    shared_lock();
+    loop_lock(task->loop);
     if (--barrier->waiting == 1)
         task_wake(&barrier->finish);
-    shared_unlock();
-    if (barrier->stops && task->loop != barrier->workers->loops)
-        uv_stop(&task->loop->uv);
+    loop_unlock(task->loop);
+    if (!barrier->passed)
+        loop_stop(task->loop);
 }
 
 static void finish(struct task *task)
 {
     struct barrier *barrier = CONTAINER_OF(task, struct barrier, finish);
 
-    shared_lock();
+    loop_lock(task->loop);
     barrier->waiting = 0;
-    shared_unlock();
-    if (barrier->stops)
-        uv_stop(&task->loop->uv);
-    else
+    loop_unlock(task->loop);
+    if (barrier->passed)
         barrier->passed(barrier);
+    else
+        loop_stop(task->loop);
 }
 
-bool barrier_init(struct barrier *barrier, const struct workers *workers,
-                  void (*passed)(struct barrier *), bool stops)
+bool barrier_init(struct barrier *barrier, struct workers *workers,
+                  void (*passed)(struct barrier *))
 {
     *barrier = (struct barrier){.passed = passed,
-                                .workers = workers,
                                 .tasks = calloc(workers->count, sizeof *barrier->tasks),
-                                .stops = stops};
-    task_init(&barrier->finish, workers->loops, finish);
+                                .count = workers->count};
+    task_init(&barrier->finish, &workers->main, finish);
     for (unsigned i = 0; barrier->tasks && i < workers->count; i++) {
         task_init(&barrier->tasks[i].task, &workers->loops[i], pass);
         barrier->tasks[i].barrier = barrier;
@@ -93,7 +95,7 @@ void barrier_raise(struct barrier *barrier)
 {
     if (barrier->waiting > 0)
         return;
-    barrier->waiting = barrier->workers->count + 1;
-    for (unsigned i = 0; i < barrier->workers->count; i++)
+    barrier->waiting = barrier->count + 1;
+    for (unsigned i = 0; i < barrier->count; i++)
         task_wake(&barrier->tasks[i].task);
 }

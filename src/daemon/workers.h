@@ -1,4 +1,4 @@
-/* The threads that carry streams, each with its own loop. The first loop is the main thread's. */
+/* The threads that carry streams, each with its own loop. The main thread's loop carries none. */
 #ifndef NHKEX_DAEMON_WORKERS_H
 #define NHKEX_DAEMON_WORKERS_H
 
@@ -6,6 +6,8 @@
 #include "os/message.h"
 
 struct workers {
+    struct lock lock;
+    struct loop main;
     struct loop *loops;
     unsigned count;
     uv_thread_t *threads;
@@ -17,24 +19,21 @@ struct barrier {
     void (*passed)(struct barrier *barrier); /* on the main thread, without the lock */
 
     /* Private. */
-    const struct workers *workers;
     struct barrier_task *tasks;
     struct task finish;
-    unsigned waiting;
-    bool stops;
+    unsigned count, waiting;
 };
 
-bool workers_start(struct workers *workers, unsigned count, struct error *error);
+/* Between these two, the main thread may set up the workers' loops. */
+bool workers_init(struct workers *workers, unsigned count, struct error *error);
+bool workers_start(struct workers *workers, struct error *error);
 
 /* Call it once the main loop has returned. */
 void workers_join(const struct workers *workers);
 
-/* After that: whether one of libuv's own threads is still at work for a loop. */
-bool workers_await_threads(const struct workers *workers);
-
-/* With `stops`, each loop ends when it has passed. */
-bool barrier_init(struct barrier *barrier, const struct workers *workers,
-                  void (*passed)(struct barrier *), bool stops);
+/* With NULL for `passed`, each loop stops when it has passed, the main one last. */
+bool barrier_init(struct barrier *barrier, struct workers *workers,
+                  void (*passed)(struct barrier *));
 
 /* Needs the lock. It does nothing while the barrier has yet to be passed. */
 void barrier_raise(struct barrier *barrier);

@@ -295,10 +295,10 @@ static void print_help(struct opt *const opts[], const char *about, const char *
     printf("\nExample:\n  %s\n", example);
 }
 
-void options_read(struct notes *faults, int argc, char **argv, struct opt *const opts[],
-                  const char *about, const char *example)
+void **options_read(struct notes *faults, int argc, char **argv, struct opt *const opts[],
+                    const char *about, const char *example)
 {
-    static void *table[MAX_OPTS + 2]; /* kept to the end, since `values` points into it */
+    void **table = calloc(MAX_OPTS + 3, sizeof *table);
     struct opt help = {.letter = "h", .name = "help", .help = "print this help"};
     struct opt *known[MAX_OPTS + 2] = {&help}, *real[MAX_OPTS + 2] = {0};
     char **words = calloc((size_t)argc + 1, sizeof *words);
@@ -311,10 +311,12 @@ void options_read(struct notes *faults, int argc, char **argv, struct opt *const
             real[count++] = opts[i];
     }
     real[count++] = &help;
+    if (!table || !words)
+        exit(fail("out of memory"));
     for (size_t i = 0; i < count; i++)
         table[i] = make_row(real[i], argc);
     table[count] = arg_end(1);
-    if (!words || arg_nullcheck(table) != 0)
+    if (arg_nullcheck(table) != 0)
         exit(fail("out of memory"));
 
     const bool parsed = arg_parse(check_words(faults, known, argv, words), words, table) == 0;
@@ -331,14 +333,23 @@ void options_read(struct notes *faults, int argc, char **argv, struct opt *const
     if (!parsed && faults->count == 0)
         REFUSE("too many arguments: %s takes only options, so a file's name must follow one",
                command_name);
+    return table;
+}
+
+void options_free(void **table)
+{
+    arg_free(table);
+    free(table);
 }
 
 void options_parse(int argc, char **argv, struct opt *const opts[], const char *about,
                    const char *example)
 {
+    static void **volatile table; /* kept to the end, since `values` points into it */
     struct notes faults = {0};
 
-    options_read(&faults, argc, argv, opts, about, example);
+    table = options_read(&faults, argc, argv, opts, about, example);
+    (void)table;
     notes_exit_on_fault(&faults);
 }
 

@@ -45,9 +45,11 @@ unsigned long long option_number(const struct opt *opt, unsigned long long min,
 const nhkex_scheme *option_scheme(const char *name);
 
 /* The same three for a caller that wants every fault. After one they go on, without the option, or
- * with `fallback` or NULL. */
-void options_read(struct notes *faults, int argc, char **argv, struct opt *const opts[],
-                  const char *about, const char *example);
+ * with `fallback` or NULL. The options' `values` last until options_free is given the first one's
+ * result. */
+void **options_read(struct notes *faults, int argc, char **argv, struct opt *const opts[],
+                    const char *about, const char *example);
+void options_free(void **table);
 unsigned long long option_read_number(struct notes *faults, const struct opt *opt,
                                       unsigned long long min, unsigned long long max,
                                       unsigned long long fallback);

@@ -218,7 +218,6 @@ static void open_confirms_a_new_link_with_no_ping(void **unused)
     assert_true(client.link.may_send);
     send_text(&client, "GET");
     deliver(&client, &server);
-    assert_true(server.link.opened_first);
     assert_int_equal(server.events[NH_EVENT_PING] + server.events[NH_EVENT_READY], 0);
     assert_string_equal(server.io.request.service, "web");
     assert_memory_equal(server.io.plain.data, "GET", server.io.plain.len);
@@ -266,8 +265,8 @@ static void retire_closes_a_spare_and_may_cross_an_open(void **unused)
         deliver(&client, &server);
         deliver(&server, &client);
         pass_time(&server, 10000, true);
-        assert_int_equal(client.link.state, crosses ? NH_LINK_OPEN : NH_LINK_CLOSED);
-        assert_int_equal(server.link.state, client.link.state);
+        assert_int_equal(client.events[NH_EVENT_RETIRE], !crosses);
+        assert_int_equal(server.link.state, crosses ? NH_LINK_OPEN : NH_LINK_CLOSED);
         assert_false(client.link.fault || server.link.fault);
     }
 }

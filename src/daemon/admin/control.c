@@ -1,10 +1,9 @@
 #include "daemon/admin/control.h"
 
-#include "daemon/route/peer.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { REQUEST_MS = 2000, ANSWER_MS = 10000 };
@@ -22,14 +21,7 @@ static void end_session(struct control_session *session)
 
     recv(session->endpoint.watch.fd, unread, sizeof unread, 0);
     endpoint_close(&session->endpoint, true);
-    uv_timer_stop(&session->timer);
     session->state = SESSION_FREE;
-    task_schedule(&session->control->listener.task);
-}
-
-static void on_timeout(uv_timer_t *timer)
-{
-    end_session(CONTAINER_OF(timer, struct control_session, timer));
 }
 
 static bool answer_open(struct answer *answer)
@@ -40,71 +32,76 @@ static bool answer_open(struct answer *answer)
 }
 
 /* An answer that is cut short lacks its last field, which the command reports. */
-static void answer_send(struct answer *answer, struct control_session *session, bool is_last)
+static void answer_send(struct answer *answer, struct control_session *session)
 {
-    if (answer->out && is_last)
+    if (answer->out)
         control_put(answer->out, "end", "%s", "");
     if (answer->out && fclose(answer->out) == 0)
         endpoint_write(&session->endpoint, (const uint8_t *)answer->bytes, answer->len, false);
-    else
-        endpoint_fail(&session->endpoint, UV_ENOMEM);
     free(answer->bytes);
-    if (is_last) {
-        session->state = SESSION_WRITING;
-        uv_timer_start(&session->timer, on_timeout, ANSWER_MS, 0);
-        task_schedule(&session->task);
-    }
+    session->state = SESSION_WRITING;
+    session->deadline = clock_now() + ANSWER_MS;
+    task_schedule(&session->task);
 }
 
-static void send_field(struct control_session *session, const char *name, const char *value,
-                       bool is_last)
+static void send_fault(struct control_session *session, const char *text)
 {
     struct answer answer;
 
     if (answer_open(&answer))
-        control_put(answer.out, name, "%s", value);
-    answer_send(&answer, session, is_last);
+        control_put(answer.out, "fault", "%s", text);
+    answer_send(&answer, session);
 }
 
-static void put_peer(FILE *out, const struct peer *peer, time_t now)
+static void put_peer(FILE *out, const struct peer *peer)
 {
-    const struct remote *server = peer->router->settings->server;
+    const struct settings *settings = peer->router->settings;
+    const struct peer_links *links = &peer->links;
     char address[ADDRESS_TEXT_BYTES];
     struct peer_status status = {.name = peer->name,
-                                 .online = peer->confirmed_links > 0,
-                                 .last_seen =
-                                     (uint64_t)(peer->confirmed_links > 0 ? now : peer->last_seen),
-                                 .open_streams = peer->open_streams,
-                                 .spare_links = peer->spare_links,
+                                 .online = count_links(links->in_state, CONFIRMED_STATES) > 0,
+                                 .open_streams = links->in_state[LINK_STREAM],
+                                 .spare_links = count_links(links->in_state, SPARE_STATES),
                                  .bytes_sent = peer->meter.sent,
                                  .bytes_received = peer->meter.received};
 
-    if (server || peer->last_seen)
-        status.address = server ? server->address.text : sockaddr_format(address, &peer->address);
+    if (links->last_seen)
+        status.last_seen =
+            (uint64_t)time(NULL) - (status.online ? 0 : (clock_now() - links->last_seen) / 1000);
+    if (!is_server(settings))
+        status.address = settings->server.text;
+    else if (links->last_seen)
+        status.address = sockaddr_format(address, &links->address);
     control_put_peer(out, &status);
+}
+
+/* The addresses for users that cannot be had yet. */
+static void put_waiting(FILE *out, const struct control *control, const char *name)
+{
+    router_lock(control->router);
+    for (size_t i = 0; i < control->router->settings->entrance_count; i++)
+        if (control->entrances[i].fault)
+            control_put(out, name, "%s", control->entrances[i].fault);
+    router_unlock(control->router);
 }
 
 static void send_status(struct control_session *session)
 {
-    const struct control *control = session->control;
-    struct router *router = control->router;
-    const time_t now = time(NULL);
+    const struct router *router = session->control->router;
     struct answer answer;
 
     if (answer_open(&answer)) {
-        shared_lock();
-        LIST_EACH (node, &router->peers) {
+        router_lock(router);
+        LIST_EACH (node, &router->peers.all) {
             const struct peer *peer = CONTAINER_OF(node, struct peer, node);
 
-            if (peer->key_count > 0 || router->settings->server)
-                put_peer(answer.out, peer, now);
+            if (peer->key_count > 0 || !is_server(router->settings))
+                put_peer(answer.out, peer);
         }
-        shared_unlock();
-        for (size_t i = 0; i < control->entrance_count; i++)
-            if (control->entrances[i].fault)
-                control_put(answer.out, "waiting", "%s", control->entrances[i].fault);
+        router_unlock(router);
+        put_waiting(answer.out, session->control, "waiting");
     }
-    answer_send(&answer, session, true);
+    answer_send(&answer, session);
 }
 
 /* The request is only peeked at, so it needs no buffer while it is incomplete. */
@@ -118,10 +115,10 @@ static void read_request(struct control_session *session)
         send_status(session);
     } else if (request == CONTROL_RELOAD) {
         session->state = SESSION_QUEUED;
-        uv_timer_stop(&session->timer);
+        session->deadline = NEVER;
         session->control->reload(session->control->owner);
     } else if (request == CONTROL_UNKNOWN || session->endpoint.watch.ended) {
-        send_field(session, "fault", "the daemon does not know this request", true);
+        send_fault(session, "the daemon does not know this request");
     }
 }
 
@@ -129,11 +126,16 @@ static void run_session(struct task *task)
 {
     struct control_session *session = CONTAINER_OF(task, struct control_session, task);
 
+    if (session->state == SESSION_FREE)
+        return;
     if (session->state == SESSION_READING)
         read_request(session);
     endpoint_flush(&session->endpoint);
-    if (session->state == SESSION_WRITING && !session->endpoint.queue)
+    if ((session->state == SESSION_WRITING && !session->endpoint.queue) ||
+        clock_now() >= session->deadline)
         end_session(session);
+    else
+        task_schedule_at(task, session->deadline);
 }
 
 static struct control_session *free_session(struct control *control)
@@ -144,9 +146,8 @@ static struct control_session *free_session(struct control *control)
     return NULL;
 }
 
-static bool has_room(void *owner, struct task *listener)
+static bool has_room(void *owner)
 {
-    (void)listener;
     return free_session(owner) != NULL;
 }
 
@@ -159,11 +160,11 @@ static void on_accepted(void *owner, int fd, const union sockaddr_any *from)
     (void)from;
     socket_adopt(&session->endpoint, fd, AF_UNIX, SOCKET_LINK);
     session->state = SESSION_READING;
-    uv_timer_start(&session->timer, on_timeout, REQUEST_MS, 0);
+    session->deadline = clock_now() + REQUEST_MS;
+    task_schedule(&session->task);
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) != 0 ||
         (caller.uid != 0 && caller.uid != geteuid()))
-        send_field(session, "fault", "Permission denied: only the daemon's user and root may ask",
-                   true);
+        send_fault(session, "Permission denied: only the daemon's user and root may ask");
 }
 
 bool control_open(struct control *control, const char *path, struct error *error)
@@ -177,12 +178,11 @@ bool control_open(struct control *control, const char *path, struct error *error
     return errno == 0 || error_set_errno(error, "cannot listen on %s", path);
 }
 
-bool control_start(struct control *control, struct router *router, void (*reload)(void *owner),
+bool control_start(struct control *control, struct loop *loop, void (*reload)(void *owner),
                    void *owner, struct error *error)
 {
     static const struct listener_events events = {has_room, on_accepted, NULL};
 
-    control->router = router;
     control->reload = reload;
     control->owner = owner;
     control->listener.events = &events;
@@ -191,11 +191,10 @@ bool control_start(struct control *control, struct router *router, void (*reload
         struct control_session *session = &control->sessions[i];
 
         session->control = control;
-        task_init(&session->task, router->loops, run_session);
+        task_init(&session->task, loop, run_session);
         endpoint_init(&session->endpoint, &session->task);
-        uv_timer_init(&router->loops->uv, &session->timer);
     }
-    errno = -listener_start(&control->listener, router->loops);
+    errno = -listener_start(&control->listener, loop);
     return errno == 0 || error_set_errno(error, "cannot watch the control socket");
 }
 
@@ -211,26 +210,24 @@ void control_reload_started(struct control *control)
             control->sessions[i].state = SESSION_RELOADING;
 }
 
-static void tell_reloaders(struct control *control, const char *name, const char *value,
-                           bool is_last)
+static void send_reload_result(struct control_session *session, const struct notes *notes,
+                               size_t keys)
+{
+    struct answer answer;
+
+    if (answer_open(&answer)) {
+        for (size_t i = 0; i < notes->count; i++)
+            control_put(answer.out, notes->list[i].kind == NOTE_INFO ? "note" : "fault", "%s",
+                        notes->list[i].text);
+        put_waiting(answer.out, session->control, "note");
+        control_put(answer.out, "keys", "%zu", keys);
+    }
+    answer_send(&answer, session);
+}
+
+void control_reload_done(struct control *control, const struct notes *notes, size_t keys)
 {
     for (size_t i = 0; i < CONTROL_SESSIONS; i++)
         if (control->sessions[i].state == SESSION_RELOADING)
-            send_field(&control->sessions[i], name, value, is_last);
-}
-
-void control_reload_note(struct control *control, bool is_fault, const char *text)
-{
-    tell_reloaders(control, is_fault ? "fault" : "note", text, false);
-}
-
-void control_reload_done(struct control *control, size_t keys)
-{
-    char count[24];
-
-    for (size_t i = 0; i < control->entrance_count; i++)
-        if (control->entrances[i].fault)
-            tell_reloaders(control, "note", control->entrances[i].fault, false);
-    snprintf(count, sizeof count, "%zu", keys);
-    tell_reloaders(control, "keys", count, true);
+            send_reload_result(&control->sessions[i], notes, keys);
 }

@@ -20,14 +20,15 @@ struct control_session {
     } state;
     struct task task;
     struct endpoint endpoint;
-    uv_timer_t timer;
+    uint64_t deadline;
 };
 
 struct control {
-    struct listener listener;
-    struct router *router;
+    /* Set these two before control_start. */
+    const struct router *router;
     const struct entrance *entrances;
-    size_t entrance_count;
+
+    struct listener listener;
     void (*reload)(void *owner);
     void *owner;
     struct control_session sessions[CONTROL_SESSIONS];
@@ -35,13 +36,12 @@ struct control {
 
 /* `path` may be NULL. */
 bool control_open(struct control *control, const char *path, struct error *error);
-bool control_start(struct control *control, struct router *router, void (*reload)(void *owner),
+bool control_start(struct control *control, struct loop *loop, void (*reload)(void *owner),
                    void *owner, struct error *error);
 void control_close(struct control *control);
 
 /* A request is answered by the first reload that starts after it. */
 void control_reload_started(struct control *control);
-void control_reload_note(struct control *control, bool is_fault, const char *text);
-void control_reload_done(struct control *control, size_t keys);
+void control_reload_done(struct control *control, const struct notes *notes, size_t keys);
 
 #endif

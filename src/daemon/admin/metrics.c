@@ -56,17 +56,18 @@ static void put_single(struct writer *writer, const char *name, const char *type
 
 void metrics_write(FILE *out, const struct router *router, const char *path)
 {
-    const struct service *unnamed = &router->settings->services->unnamed;
+    const struct service *unnamed = &router->services.unnamed;
     struct writer writer = {.out = out};
 
     make_label(writer.daemon, path);
-    put_single(&writer, "open_streams", "gauge", "Streams open now.", router->room.slots);
+    put_single(&writer, "open_streams", "gauge", "Streams open now.", room_slots_in_use(router));
     put_single(&writer, "max_streams", "gauge", "The limit on open streams.",
-               router->room.limits.slots);
+               router->room.most_slots);
     put_single(&writer, "parked_links", "gauge", "Spare links, which wait for a user.",
-               router->spare_links);
-    put_single(&writer, "keys", "gauge", "Keys in force.", router->key_count);
-    put_single(&writer, "peers_online", "gauge", "Peers that have a link.", router->peers_online);
+               count_links(router->links.in_state, SPARE_STATES));
+    put_single(&writer, "keys", "gauge", "Keys in force.", router->peers.key_count);
+    put_single(&writer, "peers_online", "gauge", "Peers that have a link.",
+               router->links.peers_online);
     put_single(&writer, "log_lines_lost_total", "counter", "Log lines that nobody read in time.",
                log_lines_lost());
 

@@ -12,62 +12,78 @@
 
 enum { UPDATE_MS = 1000, MOST_NAMED = 6 /* addresses of each kind in the ready line */ };
 
-struct name_check {
-    struct name_check *next;
-    struct task task;
-    struct lookup_waiter waiter;
-    const struct router *router;
-    struct remote *remote;
-};
+/* The statistics file. */
 
-/* An idle daemon leaves the disk alone, which may be a board's SD card. A collector runs as another
- * user, so everyone may read the file. */
-static bool write_stats(struct monitor *monitor, struct error *error)
+/* Whether there is anything to write. An idle daemon leaves the disk alone, which may be a board's
+ * SD card. */
+static bool gather_stats(struct monitor *monitor)
 {
+    const struct router *router = monitor->router;
     char *stats = NULL;
-    size_t len = 0;
-    FILE *out = open_memstream(&stats, &len);
+    size_t len;
+    FILE *out = router->settings->stats_path && monitor->write_state != WRITE_RUNNING
+                    ? open_memstream(&stats, &len)
+                    : NULL;
 
     if (!out)
-        return error_set(error, "out of memory");
-    shared_lock();
-    metrics_write(out, monitor->router, monitor->stats_path);
-    shared_unlock();
+        return false;
+    router_lock(router);
+    metrics_write(out, router, router->settings->stats_path);
+    router_unlock(router);
 
-    const bool written = (fclose(out) == 0 || error_set(error, "out of memory")) &&
-                         ((monitor->stats && strcmp(stats, monitor->stats) == 0) ||
-                          replace_file(monitor->stats_path, stats, len, 0644, error));
+    const bool is_due = fclose(out) == 0 && (monitor->write_state == WRITE_FAILED ||
+                                             !monitor->stats || strcmp(stats, monitor->stats) != 0);
 
-    free(written ? monitor->stats : stats);
-    monitor->stats = written ? stats : monitor->stats;
-    return written;
+    free(is_due ? monitor->stats : stats);
+    monitor->stats = is_due ? stats : monitor->stats;
+    return is_due;
 }
 
-/* A failure is logged once, and tried again until it passes. */
-static void update_stats(struct monitor *monitor)
+/* A collector runs as another user, so everyone may read the file. A failure is logged once. */
+static void write_stats(struct job *job)
 {
+    struct monitor *monitor = CONTAINER_OF(job, struct monitor, write);
     struct error error;
-    const bool failed = monitor->stats_path && !write_stats(monitor, &error);
+    const bool written = replace_file(monitor->router->settings->stats_path, monitor->stats,
+                                      strlen(monitor->stats), 0644, &error);
 
-    if (failed && !monitor->failing)
+    if (!written && !monitor->failure_is_logged)
         report("%s", error.text);
-    monitor->failing = failed;
+    monitor->failure_is_logged = !written;
 }
+
+static void on_stats_written(struct task *task)
+{
+    struct monitor *monitor = CONTAINER_OF(task, struct monitor, write.task);
+
+    monitor->write_state = monitor->failure_is_logged ? WRITE_FAILED : WRITE_DONE;
+}
+
+/* For when no loop runs. */
+static void write_stats_now(struct monitor *monitor)
+{
+    if (gather_stats(monitor)) {
+        write_stats(&monitor->write);
+        on_stats_written(&monitor->write.task);
+    }
+}
+
+/* systemd's status. */
 
 static void tell_systemd(struct monitor *monitor)
 {
     const struct router *router = monitor->router;
-    const uint64_t *results = router->settings->services->unnamed.results;
+    const uint64_t *results = router->services.unnamed.results;
     char line[sizeof monitor->status];
     uint64_t failed = 0;
 
-    shared_lock();
+    router_lock(router);
     for (enum outcome outcome = HANDSHAKE_JUNK; outcome < STREAM_OK; outcome++)
         failed += results[outcome];
     snprintf(line, sizeof line,
              "%u streams open, %u peers online; %" PRIu64 " handshakes done, %" PRIu64 " failed",
-             router->room.slots, router->peers_online, results[HANDSHAKE_OK], failed);
-    shared_unlock();
+             room_slots_in_use(router), router->links.peers_online, results[HANDSHAKE_OK], failed);
+    router_unlock(router);
     if (strcmp(monitor->state, READY) == 0) {
         if (!systemd_notify(READY "\nSTATUS=%s", line))
             return;
@@ -82,26 +98,31 @@ static void tell_systemd(struct monitor *monitor)
 
 static void summarize_log(struct monitor *monitor, uint64_t now)
 {
-    shared_lock();
+    router_lock(monitor->router);
     router_summarize_log(monitor->router, now);
-    shared_unlock();
+    router_unlock(monitor->router);
 }
 
-static void on_update(uv_timer_t *timer)
+static void tick(struct task *task)
 {
-    struct monitor *monitor = CONTAINER_OF(timer, struct monitor, timer);
+    struct monitor *monitor = CONTAINER_OF(task, struct monitor, tick);
+    const uint64_t now = clock_now();
 
-    summarize_log(monitor, clock_now());
-    update_stats(monitor);
+    summarize_log(monitor, now);
+    if (gather_stats(monitor))
+        monitor->write_state = job_start(&monitor->write, task->loop, write_stats, on_stats_written)
+                                   ? WRITE_RUNNING
+                                   : WRITE_FAILED;
     tell_systemd(monitor);
+    task_schedule_at(task, now + UPDATE_MS);
 }
 
-void monitor_start(struct monitor *monitor, struct router *router, const char *stats_path)
+void monitor_start(struct monitor *monitor, struct loop *loop, struct router *router)
 {
-    *monitor = (struct monitor){.router = router, .stats_path = stats_path};
-    uv_timer_init(&router->loops->uv, &monitor->timer);
-    uv_timer_start(&monitor->timer, on_update, UPDATE_MS, UPDATE_MS);
-    update_stats(monitor);
+    *monitor = (struct monitor){.router = router};
+    task_init(&monitor->tick, loop, tick);
+    task_schedule_at(&monitor->tick, clock_now() + UPDATE_MS);
+    write_stats_now(monitor);
 }
 
 void monitor_announce_ready(struct monitor *monitor)
@@ -123,40 +144,16 @@ void monitor_announce_stopping(struct monitor *monitor)
     tell_systemd(monitor);
 }
 
+/* The last write waits a moment for one that is under way, but not for a disk that is stuck. */
 void monitor_finish(struct monitor *monitor)
 {
     summarize_log(monitor, NEVER);
-    update_stats(monitor);
+    if (monitor->write_state == WRITE_RUNNING && job_wait(&monitor->write, UPDATE_MS))
+        on_stats_written(&monitor->write.task);
+    write_stats_now(monitor);
 }
 
-static void on_name_checked(struct task *task)
-{
-    const struct name_check *check = CONTAINER_OF(task, struct name_check, task);
-
-    shared_lock();
-    if (check->remote->error)
-        router_notice(check->router, "cannot resolve %s yet: %s", check->remote->address.host,
-                      uv_strerror(check->remote->error));
-    shared_unlock();
-}
-
-static void check_name(struct monitor *monitor, struct remote *remote)
-{
-    struct name_check *check = remote && remote->address.host[0] ? malloc(sizeof *check) : NULL;
-
-    if (!check)
-        return;
-    *check = (struct name_check){.next = monitor->checks,
-                                 .waiter.task = &check->task,
-                                 .router = monitor->router,
-                                 .remote = remote};
-    monitor->checks = check;
-    task_init(&check->task, monitor->router->loops, on_name_checked);
-    list_init(&check->waiter.node);
-    shared_lock();
-    remote_look_up(remote, &check->waiter);
-    shared_unlock();
-}
+/* The ready line. */
 
 /* Adds one address to a part of the ready line, such as "target db=5432 and mqtt=1883". */
 static void put_address(FILE *out, unsigned *count, const char *part, const char *service,
@@ -181,17 +178,16 @@ static void put_entrances(FILE *out, const char *part, enum entrance_kind kind,
     unsigned named = 0;
 
     for (const struct entrance *entrance = entrances; entrance < entrances + count; entrance++)
-        for (unsigned i = 0;
-             entrance->kind == kind && entrance->is_open && i < entrance->listener_count; i++)
-            if (entrance->listeners[i].is_open)
-                put_address(out, &named, part, entrance->service,
-                            sockaddr_format(text, &entrance->listeners[i].at));
+        for (unsigned i = 0; entrance->setting->kind == kind && i < entrance->listener_count; i++)
+            put_address(out, &named, part, entrance->setting->service,
+                        sockaddr_format(text, &entrance->listeners[i].at));
 }
 
-void monitor_log_ready(struct monitor *monitor, const struct entrance *entrances, size_t count)
+void monitor_log_ready(struct monitor *monitor, const struct entrance *entrances)
 {
     const struct router *router = monitor->router;
-    const struct route_settings *settings = router->settings;
+    const struct settings *settings = router->settings;
+    const size_t count = settings->entrance_count, keys = router->peers.key_count;
     char routes[800] = "";
     FILE *out = fmemopen(routes, sizeof routes - 1, "w");
     unsigned targets = 0;
@@ -199,24 +195,18 @@ void monitor_log_ready(struct monitor *monitor, const struct entrance *entrances
     if (!out)
         return;
     put_entrances(out, "listening on", ENTRANCE_LINKS, entrances, count);
-    put_entrances(out, settings->server ? "listening on" : "publishing", ENTRANCE_USERS, entrances,
-                  count);
+    put_entrances(out, is_server(settings) ? "publishing" : "listening on", ENTRANCE_USERS,
+                  entrances, count);
     put_entrances(out, "SOCKS on", ENTRANCE_SOCKS, entrances, count);
-    for (const struct service *service = settings->services->unnamed.next; service;
-         service = service->next) {
-        if (service->target)
-            put_address(out, &targets, settings->server ? "exposing" : "target", service->name,
-                        service->target->address.text);
-        check_name(monitor, service->target);
-    }
+    for (size_t i = 0; i < settings->target_count; i++)
+        put_address(out, &targets, is_server(settings) ? "target" : "exposing",
+                    settings->targets[i].service, settings->targets[i].address.text);
     if (settings->key_feed.path)
         put_address(out, &(unsigned){0}, "keys to", NH_DEFAULT_SERVICE, settings->key_feed.path);
-    if (settings->server)
-        put_address(out, &(unsigned){0}, "server", NH_DEFAULT_SERVICE,
-                    settings->server->address.text);
-    check_name(monitor, settings->server);
+    if (!is_server(settings))
+        put_address(out, &(unsigned){0}, "server", NH_DEFAULT_SERVICE, settings->server.text);
     fclose(out);
     router_notice(router, "ready: %s; %zu key%s, %u worker%s, up to %u streams, %s kernels", routes,
-                  router->key_count, router->key_count == 1 ? "" : "s", router->loop_count,
-                  router->loop_count == 1 ? "" : "s", router->room.limits.slots, nhkex_backend());
+                  keys, keys == 1 ? "" : "s", router->loop_count,
+                  router->loop_count == 1 ? "" : "s", router->room.most_slots, nhkex_backend());
 }

@@ -7,19 +7,21 @@
 
 struct monitor {
     struct router *router;
-    const char *stats_path; /* or NULL */
-    uv_timer_t timer;
-    char *stats; /* as last written */
-    bool failing;
+    struct task tick;
+
+    struct job write;
+    char *stats; /* as last written, or as the job is writing it */
+    enum { WRITE_DONE, WRITE_RUNNING, WRITE_FAILED } write_state;
+    bool failure_is_logged;
+
     char status[160]; /* as last sent */
     char state[64];   /* that systemd has yet to be told, or empty */
-    struct name_check *checks;
 };
 
-void monitor_start(struct monitor *monitor, struct router *router, const char *stats_path);
+void monitor_start(struct monitor *monitor, struct loop *loop, struct router *router);
 
-/* Also looks up the names that the daemon will dial, so that a mistyped one shows at once. */
-void monitor_log_ready(struct monitor *monitor, const struct entrance *entrances, size_t count);
+/* Call it before the workers start. */
+void monitor_log_ready(struct monitor *monitor, const struct entrance *entrances);
 
 /* Tells systemd, now or as soon as its socket has room. */
 void monitor_announce_ready(struct monitor *monitor);

@@ -6,8 +6,6 @@
 
 #include <stdint.h>
 
-#define SYSTEMD_FIRST_SOCKET 3
-
 /* Both are 0 if nothing was passed, or if it was meant for another process. */
 int systemd_socket_count(void);
 uint64_t systemd_watchdog_ms(void);

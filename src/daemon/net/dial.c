@@ -7,9 +7,14 @@ enum {
     BACKLOG_RETRY_MS = 10,
 };
 
+static struct loop *loop_of(const struct dial *dial)
+{
+    return dial->waiter.task->loop;
+}
+
 static bool is_named(const struct dial *dial)
 {
-    return dial->remote->address.host[0] != '\0';
+    return dial->remote->address->host[0] != '\0';
 }
 
 /* With an older answer still untried, it does not wait long. */
@@ -17,17 +22,17 @@ static void look_up(struct dial *dial, uint64_t now)
 {
     dial->awaits_lookup = dial->looked_up = true;
     dial->due = dial->deadline;
-    shared_lock();
-    remote_look_up(dial->remote, &dial->waiter);
+    loop_lock(loop_of(dial));
+    remote_look_up(dial->remote, loop_of(dial), &dial->waiter);
     if (dial->index < dial->list.count)
         dial->due =
             earlier(dial->remote->lookup_started + LOOKUP_PATIENCE_MS, (now + dial->deadline) / 2);
-    shared_unlock();
+    loop_unlock(loop_of(dial));
 }
 
 static bool take_answer(struct dial *dial, uint64_t now)
 {
-    shared_lock();
+    loop_lock(loop_of(dial));
     const bool answered = list_is_empty(&dial->waiter.node);
 
     if (answered || now >= dial->due) {
@@ -38,7 +43,7 @@ static bool take_answer(struct dial *dial, uint64_t now)
         if (!dial->error)
             dial->error = answered ? dial->remote->error : UV_EAI_AGAIN;
     }
-    shared_unlock();
+    loop_unlock(loop_of(dial));
     return !dial->awaits_lookup;
 }
 
@@ -54,16 +59,16 @@ struct dial *dial_new(struct remote *remote, struct endpoint *endpoint, enum soc
                           .kind = kind,
                           .deadline = deadline,
                           .waiter.task = endpoint->watch.task,
-                          .list = remote->address.literal};
+                          .list = remote->address->literal};
     list_init(&dial->waiter.node);
     if (is_named(dial)) {
         const uint64_t now = clock_now();
 
-        shared_lock();
+        loop_lock(loop_of(dial));
         const bool is_fresh = now < remote->fresh_until;
 
         dial->list = remote->answer;
-        shared_unlock();
+        loop_unlock(loop_of(dial));
         if (!is_fresh)
             look_up(dial, now);
     }
@@ -76,9 +81,9 @@ void dial_free(struct dial *dial)
         return;
     socket_abandon(dial->endpoint);
     if (dial->awaits_lookup) {
-        shared_lock();
+        loop_lock(loop_of(dial));
         list_remove(&dial->waiter.node);
-        shared_unlock();
+        loop_unlock(loop_of(dial));
     }
     free(dial);
 }
@@ -109,9 +114,9 @@ static void note_success(struct dial *dial)
 {
     if (!dial->timed_out || !is_named(dial))
         return;
-    shared_lock();
+    loop_lock(loop_of(dial));
     remote_prefer(dial->remote, &dial->list.at[dial->index]);
-    shared_unlock();
+    loop_unlock(loop_of(dial));
 }
 
 int dial_advance(struct dial *dial, uint64_t now)

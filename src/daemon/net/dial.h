@@ -21,7 +21,7 @@ struct dial {
     struct sockaddr_list list;
 };
 
-/* NULL if memory is short. Call these without the shared lock. */
+/* NULL if memory is short. Call these without the lock. */
 struct dial *dial_new(struct remote *remote, struct endpoint *endpoint, enum socket_kind kind,
                       uint64_t deadline);
 void dial_free(struct dial *dial);

@@ -8,6 +8,13 @@ void endpoint_init(struct endpoint *endpoint, struct task *task)
     *endpoint = (struct endpoint){.watch = {.fd = -1, .task = task}};
 }
 
+void endpoint_adopt(struct endpoint *endpoint, const struct endpoint_ops *ops, void *context)
+{
+    endpoint->ops = ops;
+    endpoint->context = context;
+    endpoint->watch.readable = endpoint->watch.writable = true;
+}
+
 static void drop_queue(struct endpoint *endpoint)
 {
     endpoint->watch.task->loop->queued_bytes -= endpoint->queue_len;

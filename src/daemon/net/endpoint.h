@@ -1,4 +1,4 @@
-/* One end of a relay: a socket, or standard input and output. No call blocks; the watch's task runs
+/* One end of a relay: a socket, or whatever else has the ops. No call blocks; the watch's task runs
  * when it is worth trying again. Errors are libuv's, which are negative errno values. */
 #ifndef NHKEX_DAEMON_ENDPOINT_H
 #define NHKEX_DAEMON_ENDPOINT_H
@@ -24,6 +24,8 @@ struct endpoint_ops {
     uint64_t (*tend)(struct endpoint *, uint64_t now);
     /* Unless `clean`, an application sees a reset. */
     void (*close)(struct endpoint *, bool clean);
+    /* After a failure, it waits however long its reader takes over the bytes that came first. */
+    bool is_patient;
 };
 
 struct endpoint {
@@ -37,7 +39,7 @@ struct endpoint {
     size_t queue_sent, queue_len;
 
     struct {
-        bool is_application, is_unix, is_wide, is_squeezed;
+        bool is_application, is_unix, is_wide;
         bool delays_acks;             /* an application's, until its first write */
         bool holds_byte, never_holds; /* see unix_anchor.h */
         uint64_t check_at;
@@ -45,6 +47,9 @@ struct endpoint {
 };
 
 void endpoint_init(struct endpoint *endpoint, struct task *task);
+
+/* Connects it. Its other end has usually spoken already, so the first read does not wait. */
+void endpoint_adopt(struct endpoint *endpoint, const struct endpoint_ops *ops, void *context);
 
 /* An endpoint gets large buffers, here and in the kernel, only once its reader has shown that it
  * reads. Otherwise each download that nobody reads would hold megabytes at every hop. */

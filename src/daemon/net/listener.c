@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <linux/filter.h>
-#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,8 +12,8 @@
 enum {
     LONGEST_BACKLOG = 65536,
     ACCEPTS_PER_TURN = 16,
+    NO_ROOM_MS = 1, /* room is being made already */
     PAUSE_MS = 100,
-    ROUND_TRIP_MS = 10, /* to a balancer, at most */
 };
 
 static int option_of(int fd, int name)
@@ -26,16 +24,14 @@ static int option_of(int fd, int name)
     return value;
 }
 
-bool listener_inspect(struct listener *listener, struct error *error)
+bool listener_inspect(int fd, union sockaddr_any *at, struct error *error)
 {
-    const int fd = listener->inherited;
-
     if (!option_of(fd, SO_ACCEPTCONN) || option_of(fd, SO_TYPE) != SOCK_STREAM)
         return error_set(error,
                          "LISTEN_FDS: descriptor %d is not a listening stream socket; "
                          "use ListenStream= and Accept=no",
                          fd);
-    getsockname(fd, &listener->at.any, &(socklen_t){sizeof listener->at});
+    getsockname(fd, &at->any, &(socklen_t){sizeof *at});
     return true;
 }
 
@@ -63,10 +59,8 @@ static bool is_same_path(struct sockaddr_un a, struct sockaddr_un b)
            same_file(&first, &second);
 }
 
-bool listener_is_at(const struct listener *listener, const union sockaddr_any *address)
+bool listener_is_at(const union sockaddr_any *at, const union sockaddr_any *address)
 {
-    const union sockaddr_any *at = &listener->at;
-
     if (sockaddr_equals(at, address))
         return true;
     if (at->any.sa_family == AF_UNIX)
@@ -133,8 +127,8 @@ static int accept_some(struct listener *listener, unsigned most)
     for (unsigned i = 0; i < most; i++) {
         union sockaddr_any from;
 
-        if (events->has_room && !events->has_room(listener->owner, &listener->task))
-            return UV_EAGAIN;
+        if (!events->has_room(listener->owner))
+            return UV_EBUSY;
 
         const int fd = accept4(listener->watch.fd, &from.any, &(socklen_t){sizeof from},
                                SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -143,8 +137,6 @@ static int accept_some(struct listener *listener, unsigned most)
             continue;
         if (fd < 0)
             return -errno;
-        listener->accepted_at[listener->accepts++ % LISTENER_RECENT_ACCEPTS] =
-            uv_now(listener->pause.loop);
         /* It may have been queued before this process could set the listener's options. */
         if (listener->inherited)
             socket_prepare(fd, &listener->at, listener->kind);
@@ -158,11 +150,6 @@ static int accept_some(struct listener *listener, unsigned most)
     return 0;
 }
 
-static void on_pause_over(uv_timer_t *timer)
-{
-    task_schedule(&CONTAINER_OF(timer, struct listener, pause)->task);
-}
-
 static void run(struct task *task)
 {
     struct listener *listener = CONTAINER_OF(task, struct listener, task);
@@ -170,47 +157,20 @@ static void run(struct task *task)
 
     if (error == 0) {
         task_schedule(task);
+    } else if (error == UV_EBUSY) {
+        task_schedule_at(task, clock_now() + NO_ROOM_MS);
     } else if (error != UV_EAGAIN) {
         if (listener->events->failed)
             listener->events->failed(listener->owner, &listener->at, error);
-        uv_timer_start(&listener->pause, on_pause_over, PAUSE_MS, 0);
+        task_schedule_at(task, clock_now() + PAUSE_MS);
     }
 }
 
 int listener_start(struct listener *listener, struct loop *loop)
 {
     task_init(&listener->task, loop, run);
-    uv_timer_init(&loop->uv, &listener->pause);
     return listener->is_open ? watch_start(&listener->watch, listener->watch.fd, &listener->task)
                              : 0;
-}
-
-static bool is_busy(const struct listener *listener)
-{
-    const uint64_t oldest = listener->accepted_at[listener->accepts % LISTENER_RECENT_ACCEPTS];
-
-    return listener->accepts >= LISTENER_RECENT_ACCEPTS &&
-           uv_now(listener->pause.loop) - oldest < 1000;
-}
-
-/* Closing resets the connections that the kernel has answered but not yet handed over, and a
- * balancer does not retry those. So a busy port first ignores new SYNs for one round trip. Their
- * senders try again after a second and are refused, which a balancer does retry. */
-static void turn_away_newcomers(const struct listener *listener)
-{
-    struct sock_filter drop_syn[] = {
-        BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, 0),
-        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
-    };
-    const struct sock_fprog filter = {sizeof drop_syn / sizeof *drop_syn, drop_syn};
-
-    if (listener->at.any.sa_family == AF_UNIX)
-        unlink(listener->at.local.sun_path);
-    else if (is_busy(listener) && setsockopt(listener->watch.fd, SOL_SOCKET, SO_ATTACH_FILTER,
-                                             &filter, sizeof filter) == 0)
-        uv_sleep(ROUND_TRIP_MS);
 }
 
 void listener_close(struct listener *listener, bool drains)
@@ -220,8 +180,8 @@ void listener_close(struct listener *listener, bool drains)
     if (!listener->is_open)
         return;
     listener->is_open = false;
-    if (!listener->inherited)
-        turn_away_newcomers(listener);
+    if (!listener->inherited && listener->at.any.sa_family == AF_UNIX)
+        unlink(listener->at.local.sun_path);
     if (drains)
         accept_some(listener, LONGEST_BACKLOG);
     if (listener->watch.task)

@@ -1,16 +1,14 @@
-/* A listening socket on the main loop. */
+/* A listening socket. */
 #ifndef NHKEX_DAEMON_LISTENER_H
 #define NHKEX_DAEMON_LISTENER_H
 
 #include "daemon/net/socket.h"
 #include "os/message.h"
 
-enum { LISTENER_RECENT_ACCEPTS = 10 };
-
-/* The callbacks run without the shared lock. */
+/* The callbacks run without the lock. */
 struct listener_events {
-    /* Optional. After a false, the listener rests until its task is woken. */
-    bool (*has_room)(void *owner, struct task *listener);
+    /* After a false, the listener asks again in a moment. */
+    bool (*has_room)(void *owner);
     /* For a Unix socket, `from` is the listener's own address. */
     void (*accepted)(void *owner, int fd, const union sockaddr_any *from);
     /* Optional. The listener pauses, and tries again by itself. */
@@ -29,12 +27,10 @@ struct listener {
     bool is_open;
     struct watch watch;
     struct task task;
-    uv_timer_t pause;
-    uint64_t accepts, accepted_at[LISTENER_RECENT_ACCEPTS];
 };
 
-/* Checks an inherited descriptor, and fills in `at`. */
-bool listener_inspect(struct listener *listener, struct error *error);
+/* Checks an inherited descriptor, and gives its address. */
+bool listener_inspect(int fd, union sockaddr_any *at, struct error *error);
 
 /* Returns 0 or a libuv error. */
 int listener_open(struct listener *listener);
@@ -43,7 +39,7 @@ int listener_start(struct listener *listener, struct loop *loop);
 /* With `drains`, it first hands over the connections that the kernel has already answered. */
 void listener_close(struct listener *listener, bool drains);
 
-/* Whether dialling that address would reach this listener. */
-bool listener_is_at(const struct listener *listener, const union sockaddr_any *address);
+/* Whether dialling that address would reach a listener `at` there. */
+bool listener_is_at(const union sockaddr_any *at, const union sockaddr_any *address);
 
 #endif

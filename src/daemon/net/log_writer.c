@@ -1,5 +1,5 @@
 /* Other processes share the flags of standard error, so it cannot be made non-blocking. A thread
- * does the writing instead, unless it is a regular file, which never waits for a reader. */
+ * does the writing instead, and so also waits for the disk if it is a file. */
 #include "daemon/net/log_writer.h"
 
 #include "os/io.h"
@@ -10,7 +10,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -75,12 +74,9 @@ static void run_writer(void *unused)
 
 void log_writer_start(void)
 {
-    struct stat status;
     uv_thread_t thread;
     sigset_t all, before;
 
-    if (fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode))
-        return;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     if (uv_thread_create(&thread, run_writer, NULL) == 0)

@@ -1,15 +1,11 @@
 #include "daemon/net/loop.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <time.h>
 
 enum { EVENTS_PER_POLL = 256, PROMPT_TASKS_PER_TURN = 32 };
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local const struct loop *own_loop;
 
 uint64_t clock_now(void)
 {
@@ -19,19 +15,9 @@ uint64_t clock_now(void)
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
-void shared_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void shared_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
 void task_init(struct task *task, struct loop *loop, void (*run)(struct task *))
 {
-    *task = (struct task){.loop = loop, .run = run};
+    *task = (struct task){.loop = loop, .run = run, .due = NEVER};
     list_init(&task->node);
     list_init(&task->mail);
 }
@@ -49,9 +35,37 @@ static void schedule_promptly(struct task *task)
     task->bulk = false;
 }
 
+static void on_timer(uv_timer_t *timer)
+{
+    struct task *task = CONTAINER_OF(timer, struct task, timer);
+
+    task->due = NEVER;
+    task_schedule(task);
+}
+
+/* Only the loop's own thread may set up a handle, and any thread may set up a task. */
+static uv_timer_t *timer_of(struct task *task)
+{
+    if (!task->timer.loop)
+        uv_timer_init(&task->loop->uv, &task->timer);
+    return &task->timer;
+}
+
+void task_schedule_at(struct task *task, uint64_t due)
+{
+    if (due >= task->due)
+        return;
+
+    const uint64_t now = clock_now();
+
+    task->due = due;
+    uv_timer_start(timer_of(task), on_timer, due > now ? due - now : 1, 0);
+}
+
 void task_wake(struct task *task)
 {
-    if (task->loop == own_loop) {
+    assert(loop_is_locked(task->loop));
+    if (task->loop->thread == (uintptr_t)pthread_self()) {
         schedule_promptly(task);
     } else if (list_is_empty(&task->mail)) {
         list_append(&task->loop->mail, &task->mail);
@@ -59,32 +73,43 @@ void task_wake(struct task *task)
     }
 }
 
-void task_cancel(struct task *task)
+static void on_timer_closed(uv_handle_t *timer)
 {
+    struct task *task = CONTAINER_OF(timer, struct task, timer);
+
+    task->run(task);
+}
+
+void task_finish(struct task *task, void (*release)(struct task *))
+{
+    assert(loop_is_locked(task->loop));
     list_remove(&task->node);
     list_remove(&task->mail);
+    task->run = release;
+    uv_close((uv_handle_t *)timer_of(task), on_timer_closed);
 }
 
 static void on_mail(uv_async_t *wake)
 {
     struct loop *loop = CONTAINER_OF(wake, struct loop, wake);
 
-    shared_lock();
+    loop_lock(loop);
     LIST_EACH (node, &loop->mail) {
         list_remove(node);
         schedule_promptly(CONTAINER_OF(node, struct task, mail));
     }
-    shared_unlock();
+    loop_unlock(loop);
 }
 
 static void run_job(void *argument)
 {
     struct job *job = argument;
+    const struct loop *loop = job->task.loop;
 
     job->work(job);
-    shared_lock();
+    loop_lock(loop);
     task_wake(&job->task);
-    shared_unlock();
+    loop_unlock(loop);
 }
 
 bool job_start(struct job *job, struct loop *loop, void (*work)(struct job *),
@@ -95,6 +120,18 @@ bool job_start(struct job *job, struct loop *loop, void (*work)(struct job *),
     task_init(&job->task, loop, done);
     job->work = work;
     return uv_thread_create(&thread, run_job, job) == 0 && pthread_detach(thread) == 0;
+}
+
+bool job_wait(const struct job *job, unsigned ms)
+{
+    for (;; uv_sleep(1)) {
+        loop_lock(job->task.loop);
+        const bool is_done = !list_is_empty(&job->task.mail) || !list_is_empty(&job->task.node);
+
+        loop_unlock(job->task.loop);
+        if (is_done || ms-- == 0)
+            return is_done;
+    }
 }
 
 int watch_start(struct watch *watch, int fd, struct task *task)
@@ -166,9 +203,10 @@ static void on_turn(uv_prepare_t *turn)
         uv_idle_start(&loop->busy, stay_awake);
 }
 
-int loop_init(struct loop *loop, size_t scratch_bytes, size_t queue_budget)
+int loop_init(struct loop *loop, struct lock *lock, size_t scratch_bytes, size_t queue_budget)
 {
-    *loop = (struct loop){.queue_budget = queue_budget, .scratch = malloc(scratch_bytes)};
+    *loop =
+        (struct loop){.lock = lock, .queue_budget = queue_budget, .scratch = malloc(scratch_bytes)};
     list_init(&loop->prompt);
     list_init(&loop->bulk);
     list_init(&loop->mail);
@@ -190,42 +228,11 @@ int loop_init(struct loop *loop, size_t scratch_bytes, size_t queue_budget)
 
 void loop_run(struct loop *loop)
 {
-    own_loop = loop;
+    loop->thread = (uintptr_t)pthread_self();
     uv_run(&loop->uv, UV_RUN_DEFAULT);
 }
 
-static void on_alarm_timer(uv_timer_t *timer)
+void loop_stop(struct loop *loop)
 {
-    task_schedule(&CONTAINER_OF(timer, struct alarm, timer)->task);
-}
-
-static void run_alarm(struct task *task)
-{
-    struct alarm *alarm = CONTAINER_OF(task, struct alarm, task);
-
-    shared_lock();
-    const uint64_t now = clock_now();
-
-    if (alarm->due <= now) {
-        alarm->due = NEVER;
-        alarm->ring(alarm);
-    } else if (alarm->due != NEVER) {
-        uv_timer_start(&alarm->timer, on_alarm_timer, alarm->due - now, 0);
-    }
-    shared_unlock();
-}
-
-void alarm_init(struct alarm *alarm, struct loop *loop, void (*ring)(struct alarm *))
-{
-    *alarm = (struct alarm){.due = NEVER, .ring = ring};
-    task_init(&alarm->task, loop, run_alarm);
-    uv_timer_init(&loop->uv, &alarm->timer);
-}
-
-void alarm_set(struct alarm *alarm, uint64_t due)
-{
-    if (due >= alarm->due)
-        return;
-    alarm->due = due;
-    task_wake(&alarm->task);
+    uv_stop(&loop->uv);
 }

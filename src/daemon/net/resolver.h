@@ -1,19 +1,19 @@
-/* Where an address leads now. Names are looked up off the loop, one lookup at a time for each. The
- * workers share the last answer, and go on using it while lookups fail or hang. */
+/* Where an address leads now. Each name is looked up on a thread of its own, one lookup at a time.
+ * The workers share the last answer, and go on using it while lookups fail or hang. */
 #ifndef NHKEX_DAEMON_RESOLVER_H
 #define NHKEX_DAEMON_RESOLVER_H
 
 #include "daemon/net/address.h"
 #include "daemon/net/loop.h"
 
-/* An address that the daemon dials. The shared lock guards all but `address`. */
+/* An address that the daemon dials. The lock guards all but `address`. */
 struct remote {
-    struct address address;
+    const struct address *address;
     struct sockaddr_list answer;
     uint64_t fresh_until, lookup_started;
-    int error; /* of the last lookup */
-    bool looking_up;
-    uv_getaddrinfo_t request;
+    int error;             /* of the last lookup, as libuv's */
+    bool logs_failure;     /* of the next lookup */
+    struct lookup *lookup; /* that is under way, or NULL */
     struct list waiters;
 };
 
@@ -23,15 +23,14 @@ struct lookup_waiter {
     struct task *task;
 };
 
-/* Call it once `address` is set, and move the remote no more. */
-void remote_init(struct remote *remote);
+void remote_init(struct remote *remote, const struct address *address);
 
-/* These two need the lock. The first starts a lookup unless one is running. The second puts an
- * address first in line. */
-void remote_look_up(struct remote *remote, struct lookup_waiter *waiter);
+/* These two need the lock. The first starts a lookup unless one is running; `waiter` may be NULL.
+ * The second puts an address first in line. */
+void remote_look_up(struct remote *remote, struct loop *loop, struct lookup_waiter *waiter);
 void remote_prefer(struct remote *remote, const union sockaddr_any *sockaddr);
 
-/* Blocks, so it is for the start. Returns what getaddrinfo does. */
+/* It blocks. Returns 0, or one of libuv's errors. */
 int resolve_now(struct sockaddr_list *list, const struct address *address);
 
 #endif

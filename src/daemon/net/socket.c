@@ -1,6 +1,5 @@
 #include "daemon/net/socket.h"
 
-#include "daemon/net/tcp_pressure.h"
 #include "daemon/net/unix_anchor.h"
 
 #include <errno.h>
@@ -11,9 +10,6 @@
 
 /* Without a limit, the kernel takes megabytes for a reader that has stalled. */
 enum { NARROW_UNSENT_BYTES = 16 * 1024, WIDE_UNSENT_BYTES = 512 * 1024 };
-
-enum { SQUEEZED_RECEIVE_BYTES = 44 * 1024 }; /* the fastest; the kernel doubles it */
-enum { BUFFER_LOCK = 72 };                   /* SO_BUF_LOCK, which older headers lack */
 
 static void set_option(int fd, int level, int name, int value)
 {
@@ -122,26 +118,10 @@ static bool is_flushed(struct endpoint *endpoint)
     return unsent == 0;
 }
 
-/* Under memory pressure the kernel drops segments that its window has invited, and each drop stalls
- * the stream for a retransmission timeout. A small buffer invites only what will be taken. Before
- * Linux 5.14 its size could not be handed back to the kernel afterwards, so it is left alone. */
-static void follow_pressure(struct endpoint *endpoint, uint64_t now)
-{
-    const int fd = endpoint->watch.fd;
-    const bool is_pressed = tcp_is_under_pressure(now);
-
-    if (endpoint->socket.is_unix || endpoint->socket.is_squeezed == is_pressed)
-        return;
-    endpoint->socket.is_squeezed = is_pressed;
-    if (setsockopt(fd, SOL_SOCKET, BUFFER_LOCK, &(int){0}, sizeof(int)) == 0 && is_pressed)
-        set_option(fd, SOL_SOCKET, SO_RCVBUF, SQUEEZED_RECEIVE_BYTES);
-}
-
 static uint64_t tend(struct endpoint *endpoint, uint64_t now)
 {
     const int error = endpoint->watch.failed ? socket_error(endpoint->watch.fd) : 0;
 
-    follow_pressure(endpoint, now);
     endpoint->watch.failed = false;
     if (error)
         endpoint_fail(endpoint, error);
@@ -161,8 +141,8 @@ static void close_socket(struct endpoint *endpoint, bool clean)
         close(fd);
 }
 
-static const struct endpoint_ops socket_ops = {receive,    send_bytes, shut_down,
-                                               is_flushed, tend,       close_socket};
+static const struct endpoint_ops socket_ops = {receive, send_bytes,   shut_down, is_flushed,
+                                               tend,    close_socket, false};
 
 static int watch_socket(struct endpoint *endpoint, int fd, int family, enum socket_kind kind)
 {
@@ -171,13 +151,11 @@ static int watch_socket(struct endpoint *endpoint, int fd, int family, enum sock
     return watch_start(&endpoint->watch, fd, endpoint->watch.task);
 }
 
-/* Its peer has usually spoken already, so the first read does not wait for epoll. */
 void socket_adopt(struct endpoint *endpoint, int fd, int family, enum socket_kind kind)
 {
     const int error = watch_socket(endpoint, fd, family, kind);
 
-    endpoint->ops = &socket_ops;
-    endpoint->watch.readable = endpoint->watch.writable = true;
+    endpoint_adopt(endpoint, &socket_ops, NULL);
     if (error)
         endpoint_fail(endpoint, error);
 }

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,10 +20,11 @@ struct transfer {
     uint8_t bytes[2 * LARGE_READ_BYTES];
 };
 
-static struct transfer input, output;
-static struct endpoint *adopter;
-static bool input_ended, closed_cleanly;
-static atomic_bool output_ended;
+struct stdio {
+    struct transfer input, output;
+    struct endpoint *endpoint; /* from its first transfer until it is closed */
+    bool input_ended, output_ended, closed_cleanly;
+};
 
 /* A pipe of the default 64 KiB costs a switch of threads for every record. But Linux allows a user
  * only so many large pipes, so one that carries little is left as it is. */
@@ -39,78 +39,87 @@ static void widen_if_busy(struct transfer *transfer, int fd)
 
 static void read_input(uv_work_t *work)
 {
+    struct transfer *input = CONTAINER_OF(work, struct transfer, work);
     ssize_t len;
 
-    (void)work;
     /* Whoever started this process may have set O_NONBLOCK. */
-    while ((len = read(STDIN_FILENO, input.bytes, LARGE_READ_BYTES)) < 0 &&
+    while ((len = read(STDIN_FILENO, input->bytes, LARGE_READ_BYTES)) < 0 &&
            (errno == EINTR || errno == EAGAIN))
         poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
-    input.result = len < 0 ? -errno : len;
-    widen_if_busy(&input, STDIN_FILENO);
+    input->result = len < 0 ? -errno : len;
+    widen_if_busy(input, STDIN_FILENO);
 }
 
 static void write_output(uv_work_t *work)
 {
-    (void)work;
-    widen_if_busy(&output, STDOUT_FILENO);
-    output.result = write_all(STDOUT_FILENO, output.bytes, (size_t)output.result) ? 0 : -errno;
+    struct transfer *output = CONTAINER_OF(work, struct transfer, work);
+
+    widen_if_busy(output, STDOUT_FILENO);
+    output->result = write_all(STDOUT_FILENO, output->bytes, (size_t)output->result) ? 0 : -errno;
 }
 
 static void on_done(uv_work_t *work, int status)
 {
+    struct stdio *stdio = work->data;
     struct transfer *transfer = CONTAINER_OF(work, struct transfer, work);
+    const bool is_input = transfer == &stdio->input;
 
     (void)status;
     transfer->busy = false;
-    input_ended |= transfer == &input && input.result <= 0;
-    if (!adopter)
+    stdio->input_ended |= is_input && transfer->result <= 0;
+    if (!stdio->endpoint)
         return;
-    *(transfer == &input ? &adopter->watch.readable : &adopter->watch.writable) = true;
-    task_schedule(adopter->watch.task);
+    *(is_input ? &stdio->endpoint->watch.readable : &stdio->endpoint->watch.writable) = true;
+    task_schedule(stdio->endpoint->watch.task);
 }
 
-static void start(struct transfer *transfer, uv_work_cb job)
+static void start(struct endpoint *endpoint, struct transfer *transfer, uv_work_cb work)
 {
+    struct stdio *stdio = transfer->work.data = endpoint->context;
+
+    stdio->endpoint = endpoint;
     transfer->busy = true;
     transfer->taken = 0;
-    uv_queue_work(&adopter->watch.task->loop->uv, &transfer->work, job, on_done);
+    uv_queue_work(&endpoint->watch.task->loop->uv, &transfer->work, work, on_done);
 }
 
 /* The next read starts as soon as the buffer is free, and so overlaps the sealing of this one. */
 static ssize_t receive(struct endpoint *endpoint, uint8_t *bytes, size_t size)
 {
-    if (input_ended)
-        return input.result;
+    struct stdio *stdio = endpoint->context;
+    struct transfer *input = &stdio->input;
 
-    const size_t len = input.busy ? 0 : earlier(size, (size_t)input.result - input.taken);
+    if (stdio->input_ended)
+        return input->result;
 
-    if (!input.busy) {
-        memcpy(bytes, input.bytes + input.taken, len);
-        input.taken += len;
-        if (input.taken == (size_t)input.result)
-            start(&input, read_input);
+    const size_t len = input->busy ? 0 : earlier(size, (size_t)input->result - input->taken);
+
+    if (!input->busy) {
+        memcpy(bytes, input->bytes + input->taken, len);
+        input->taken += len;
+        if (input->taken == (size_t)input->result)
+            start(endpoint, input, read_input);
     }
-    endpoint->watch.readable = !input.busy;
+    endpoint->watch.readable = !input->busy;
     return len > 0 ? (ssize_t)len : UV_EAGAIN;
 }
 
-static int output_status(void)
+static int output_status(const struct stdio *stdio)
 {
-    return output.busy ? UV_EAGAIN : (int)output.result;
+    return stdio->output.busy ? UV_EAGAIN : (int)stdio->output.result;
 }
 
 static ssize_t send_bytes(struct endpoint *endpoint, const uint8_t *bytes, size_t len, bool last)
 {
-    const size_t count = earlier(len, sizeof output.bytes);
+    struct stdio *stdio = endpoint->context;
+    const size_t count = earlier(len, sizeof stdio->output.bytes);
 
-    (void)endpoint;
     (void)last;
-    if (output_status() != 0)
-        return output_status();
-    memcpy(output.bytes, bytes, count);
-    output.result = (ssize_t)count;
-    start(&output, write_output);
+    if (output_status(stdio) != 0)
+        return output_status(stdio);
+    memcpy(stdio->output.bytes, bytes, count);
+    stdio->output.result = (ssize_t)count;
+    start(endpoint, &stdio->output, write_output);
     return (ssize_t)count;
 }
 
@@ -118,16 +127,17 @@ static ssize_t send_bytes(struct endpoint *endpoint, const uint8_t *bytes, size_
  * file system's late errors, and /dev/null keeps the number from being reused. */
 static int shut_down(struct endpoint *endpoint)
 {
-    (void)endpoint;
-    if (output_status() != 0)
-        return output_status();
+    struct stdio *stdio = endpoint->context;
+
+    if (output_status(stdio) != 0)
+        return output_status(stdio);
 
     const int copy = dup(STDOUT_FILENO);
     const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
     if (copy < 0 || null < 0)
         return -errno;
-    output_ended = true;
+    stdio->output_ended = true;
     shutdown(copy, SHUT_WR);
     if (close(copy) != 0 || dup2(null, STDOUT_FILENO) < 0)
         return -errno;
@@ -137,47 +147,43 @@ static int shut_down(struct endpoint *endpoint)
 
 static bool is_flushed(struct endpoint *endpoint)
 {
-    (void)endpoint;
-    return !output.busy;
+    return output_status(endpoint->context) != UV_EAGAIN;
 }
 
 static uint64_t tend(struct endpoint *endpoint, uint64_t now)
 {
+    const int status = output_status(endpoint->context);
+
     (void)now;
-    if (!output.busy && output.result < 0)
-        endpoint_fail(endpoint, (int)output.result);
+    if (status < 0 && status != UV_EAGAIN)
+        endpoint_fail(endpoint, status);
     return NEVER;
 }
 
 static void close_stdio(struct endpoint *endpoint, bool clean)
 {
-    (void)endpoint;
-    adopter = NULL;
-    closed_cleanly = clean;
+    struct stdio *stdio = endpoint->context;
+
+    stdio->endpoint = NULL;
+    stdio->closed_cleanly = clean;
 }
 
-void stdio_prepare(void)
+const struct endpoint_ops stdio_ops = {receive, send_bytes,  shut_down, is_flushed,
+                                       tend,    close_stdio, true};
+
+struct stdio *stdio_new(void)
 {
-    /* A read, a write and a lookup may all block at once, whatever the environment asked for. */
-    setenv("UV_THREADPOOL_SIZE", "3", 1);
+    /* A read and a write may block at once, whatever the environment asked for. */
+    setenv("UV_THREADPOOL_SIZE", "2", 1);
+    return calloc(1, sizeof(struct stdio));
 }
 
-void stdio_adopt(struct endpoint *endpoint)
+bool stdio_output_has_ended(const struct stdio *stdio)
 {
-    static const struct endpoint_ops ops = {receive,    send_bytes, shut_down,
-                                            is_flushed, tend,       close_stdio};
-
-    adopter = endpoint;
-    endpoint->ops = &ops;
-    endpoint->watch.readable = endpoint->watch.writable = true;
+    return stdio->output_ended;
 }
 
-bool stdio_output_has_ended(void)
+bool stdio_closed_cleanly(const struct stdio *stdio)
 {
-    return output_ended;
-}
-
-bool stdio_closed_cleanly(void)
-{
-    return closed_cleanly;
+    return stdio->closed_cleanly;
 }

@@ -1,18 +1,16 @@
-/* Standard input and output as an endpoint. There is one, on the main loop. */
+/* Standard input and output as an endpoint. */
 #ifndef NHKEX_DAEMON_STDIO_H
 #define NHKEX_DAEMON_STDIO_H
 
 #include "daemon/net/endpoint.h"
 
-/* Stands for it where a descriptor is expected. */
-#define STDIO_FD (-2)
+/* The endpoint's context comes from stdio_new. */
+extern const struct endpoint_ops stdio_ops;
 
-/* Call it before any thread starts. */
-void stdio_prepare(void);
+/* Call it before any thread starts. NULL if memory is short. */
+struct stdio *stdio_new(void);
 
-void stdio_adopt(struct endpoint *endpoint);
-
-bool stdio_closed_cleanly(void);
-bool stdio_output_has_ended(void); /* a signal handler may call it */
+bool stdio_closed_cleanly(const struct stdio *stdio);
+bool stdio_output_has_ended(const struct stdio *stdio);
 
 #endif

@@ -1,112 +1,326 @@
 #include "daemon/route/client.h"
 
-#include "daemon/route/dialer.h"
 #include "daemon/route/link_events.h"
+#include "daemon/route/user.h"
 
-#include <stdio.h>
 #include <string.h>
 
-enum { KEY_TIMEOUTS = 3 }; /* the server may have to finish one hook, and run another */
+enum {
+    MOST_IN_FLIGHT = 512, /* handshakes that a server can ask for */
+    MOST_OFFERED = 1024,
+    KEY_TIMEOUTS = 3, /* the server may have to finish one hook, and run another */
+};
+
+static const struct stream_events events;
+
+static struct client *client_of(struct router *router)
+{
+    return CONTAINER_OF(router, struct client, router);
+}
+
+static unsigned offered_links(const struct client *client)
+{
+    return client->server->links.in_state[LINK_OFFERED];
+}
+
+/* When to dial. */
+
+static bool dial(struct client *client, enum link_use use)
+{
+    struct router *router = &client->router;
+    const bool may_dial =
+        router->peers.key_count > 0 && router->phase != ROUTER_STOPPING && room_has_link(router);
+    struct link *link = may_dial ? link_new(router) : NULL;
+
+    if (!link)
+        return false;
+    link->stream =
+        stream_dial(link_loop(link), &router->link_settings, &client->remote, &events, link);
+    if (!link->stream) {
+        link_free(link);
+        return false;
+    }
+    memcpy(link->key_id, router->peers.keys->credential.id, sizeof link->key_id);
+    link_assign(link, client->server, use);
+    link_set_state(link, LINK_DIALLING);
+    if (use == FOR_REVERSE && client->requested > 0)
+        client->requested--;
+    if (use == FOR_KEY) {
+        client->key_link = link;
+        client->key_due = NEVER;
+    }
+    return true;
+}
+
+/* When a link for that use is next wanted: 0 for now. The pool lacks that many. */
+static uint64_t next_need(const struct client *client, enum link_use use, unsigned lacking)
+{
+    const struct router *router = &client->router;
+    const struct settings *settings = router->settings;
+    const unsigned in_flight = router->links.dialling[use], offered = offered_links(client);
+
+    if (use == FOR_FORWARD)
+        return in_flight < lacking ? 0 : NEVER;
+    if (router->phase != ROUTER_RUNNING)
+        return NEVER;
+    if (use == FOR_KEY) {
+        const bool is_busy = client->key_link || router->feed.installs > 0;
+
+        return settings->key_feed.path && !is_busy ? client->key_due : NEVER;
+    }
+    if (settings->target_count == 0 || in_flight >= MOST_IN_FLIGHT || offered >= MOST_OFFERED)
+        return NEVER;
+    return client->requested > 0 || offered + in_flight == 0 ? 0 : NEVER;
+}
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint64_t next_dial(struct client *client, enum link_use use, unsigned lacking, uint64_t now)
+{
+    const struct links *links = &client->router.links;
+
+    return later(
+        next_need(client, use, lacking),
+        later(backoff_next_attempt(&client->backoffs[use], now, links->dialling[use]),
+              backoff_next_attempt(&client->backoff, now, links->in_state[LINK_DIALLING])));
+}
+
+/* Each new user triggers one immediate dial, even during a pause. */
+static void dial_for_users(struct client *client, unsigned lacking)
+{
+    struct pool *pool = &client->server->pool;
+
+    if (pool->user_count > client->users_seen)
+        client->user_dials += pool->user_count - client->users_seen;
+    client->users_seen = pool->user_count;
+    client->user_dials = (unsigned)earlier(client->user_dials, pool->user_count);
+    while (client->user_dials > 0 && next_need(client, FOR_FORWARD, lacking) == 0 &&
+           dial(client, FOR_FORWARD))
+        client->user_dials--;
+}
+
+/* Starts the links that are wanted and that no pause holds back, and sets the alarm for the rest.
+ */
+static void settle(struct peer *server)
+{
+    struct client *client = client_of(server->router);
+    const unsigned lacking = pool_settle(server);
+    const uint64_t now = clock_now();
+
+    if (client->key_link && now >= client->key_due)
+        link_close(client->key_link, STREAM_SILENT, "timed out: the server installed no key");
+    else if (client->key_link)
+        alarm_set(&server->alarm, client->key_due);
+    dial_for_users(client, lacking);
+    for (enum link_use use = 0; use < LINK_USES; use++) {
+        uint64_t due;
+
+        while ((due = next_dial(client, use, lacking, now)) <= now && dial(client, use))
+            continue;
+        if (due > now)
+            alarm_set(&server->alarm, due);
+    }
+}
+
+/* A link's handshake. */
 
 static enum nh_refusal find_key(void *owner, struct nh_header *header,
                                 struct nh_credential *credential)
 {
-    struct link *link = owner;
+    const struct link *link = owner;
     const struct router *router = link->router;
 
-    if (router->key_count == 0)
+    if (link->state != LINK_DIALLING)
         return NH_REFUSE_KEY;
-    *credential = router->keys->credential;
+    *credential = router->peers.keys->credential;
     *header = (struct nh_header){.scheme = router->settings->scheme};
-    header->use = link->purpose == FOR_REVERSE ? NH_USE_REVERSE : NH_USE_FORWARD;
+    header->use = link->use == FOR_REVERSE ? NH_USE_REVERSE : NH_USE_FORWARD;
     memcpy(header->key_id, credential->id, sizeof header->key_id);
-    memcpy(link->key_id, credential->id, sizeof link->key_id);
-    link->peer = router->keys->peer;
     return NH_ACCEPTED;
 }
 
-static void open_key_service(struct client *client, struct link *link, uint64_t now)
-{
-    struct stream_commands *commands = stream_command(link->stream);
-
-    commands->open = true;
-    commands->request = (struct nh_open_request){.service = NH_KEY_SERVICE};
-    client->key_due = now + KEY_TIMEOUTS * client->router.settings->link.handshake_ms;
-    alarm_set(&client->alarm, client->key_due);
-}
-
-static void note_opened(struct client *client, enum purpose purpose)
+static void note_success(struct client *client, enum link_use use)
 {
     backoff_reset(&client->backoff);
-    backoff_reset(&client->backoffs[purpose]);
+    backoff_reset(&client->backoffs[use]);
     client->last_failure[0] = '\0';
 }
 
-static void on_ready(void *owner, const struct nh_link *state)
+static void take_ready_link(struct client *client, struct link *link)
 {
-    struct link *link = owner;
-    struct router *router = link->router;
-    struct client *client = client_of(router);
+    static const struct nh_open_request key_request = {.service = NH_KEY_SERVICE};
+    const struct settings *settings = client->router.settings;
     const uint64_t now = clock_now();
 
-    (void)state;
-    if (link->is_ending)
-        return;
-    link_confirm(link, link->peer);
-    client->in_flight[link->purpose]--;
     backoff_link_ready(&client->backoff, now);
-    if (!client->reached && !router->settings->is_pipe &&
+    if (!client->reached && settings->mode != MODE_PIPE &&
         log_window_allows(&client->reached_window, now))
-        router_notice(router, "connected: reached the server %s",
-                      router->settings->server->address.text);
+        router_notice(&client->router, "connected: reached the server %s", settings->server.text);
     client->reached = true;
-    if (link->purpose == FOR_KEY) {
-        open_key_service(client, link, now);
-    } else {
-        backoff_link_ready(&client->backoffs[link->purpose], now);
-        if (link->purpose == FOR_FORWARD)
-            pool_add_spare(link);
-        else
-            client->exposed++;
+    if (link->use == FOR_KEY) {
+        link_set_state(link, LINK_KEY);
+        stream_command(link->stream)->open = &key_request;
+        client->key_due = now + KEY_TIMEOUTS * settings->link.handshake_ms;
+        return;
     }
-    pool_settle(client->server);
-    link->is_dialling = false;
+    backoff_link_ready(&client->backoffs[link->use], now);
+    link_set_state(link, link->use == FOR_FORWARD ? LINK_POOLED : LINK_OFFERED);
+    if (link->use == FOR_FORWARD) {
+        pool_note_ready(link);
+        client->server->pool.just_ready = link;
+    }
 }
 
-static void on_pinged(void *owner, unsigned count)
+/* A spare link. */
+
+static void take_request(struct client *client, unsigned count)
 {
-    struct client *client = client_of(((struct link *)owner)->router);
     const unsigned wanted = (unsigned)earlier(count, MOST_IN_FLIGHT);
+    const unsigned in_flight = client->router.links.dialling[FOR_REVERSE];
 
-    client->requested = wanted - (unsigned)earlier(wanted, client->in_flight[FOR_REVERSE]);
-    dialer_run(client);
+    client->requested = wanted - (unsigned)earlier(wanted, in_flight);
 }
 
-static enum nh_abort_reason on_serve(void *owner, const struct nh_link *state,
-                                     const struct nh_open_request *request, struct application *app)
+static void take_retirement(struct client *client, struct link *link)
+{
+    link_end(link, STREAM_OK, false);
+    link_drop(link);
+    if (client->server->links.in_state[LINK_POOLED] > 0)
+        pool_note_crowding(&client->server->pool);
+}
+
+static void on_heard(void *owner, const struct nh_link *state, enum nh_link_event event,
+                     unsigned count)
 {
     struct link *link = owner;
     struct client *client = client_of(link->router);
 
     (void)state;
-    if (link->is_ending)
-        return link->why ? NH_ABORT_REVOKED : NH_ABORT_SHUTDOWN;
-    link->opened = true;
-    note_opened(client, FOR_REVERSE);
-    if (--client->exposed < 2 && client->requested == 0)
-        client->requested = 1;
-    dialer_run(client);
-    return link_serve(link, request->service, &request->origin, app);
+    if (event == NH_EVENT_READY && link->state == LINK_DIALLING)
+        take_ready_link(client, link);
+    else if (event == NH_EVENT_PING && link->state == LINK_OFFERED)
+        take_request(client, count);
+    else if (event == NH_EVENT_RETIRE && link->state == LINK_POOLED)
+        take_retirement(client, link);
+    else if (event == NH_EVENT_ALIVE && link->user)
+        pool_note_answer(link), note_success(client, FOR_FORWARD);
+    settle(client->server);
+    client->server->pool.just_ready = NULL;
 }
 
-static void on_answered(void *owner)
+static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
+                                      const struct nh_open_request *request,
+                                      struct attachment *attachment)
 {
     struct link *link = owner;
+    struct client *client = client_of(link->router);
 
-    link_on_answered(link);
-    if (link->user)
-        note_opened(client_of(link->router), FOR_FORWARD);
+    if (link_is(link, ENDED_STATES))
+        return link->end.outcome == STREAM_REVOKED ? NH_ABORT_REVOKED : NH_ABORT_SHUTDOWN;
+    if (link->state == LINK_KEY)
+        return key_feed_attach(link, state, attachment);
+    if (!request)
+        return link_attach_user(link, attachment);
+
+    const enum nh_abort_reason refusal =
+        link_attach_target(link, request->service, &request->origin, attachment);
+
+    note_success(client, FOR_REVERSE);
+    if (offered_links(client) < 2 && client->requested == 0)
+        client->requested = 1;
+    settle(client->server);
+    return refusal;
 }
+
+/* A link's end. */
+
+/* A user is told at once. With no user, the same words are not logged twice in a row. */
+static void end_failed_dial(struct client *client, struct link *link, const struct nh_link *state,
+                            const struct stream_end *end)
+{
+    struct router *router = &client->router;
+    struct pool *pool = &client->server->pool;
+    char text[sizeof client->last_failure];
+    const enum outcome outcome = link_describe_end(text, sizeof text, link, state, end);
+
+    link_end(link, outcome, false);
+    if (link->use == FOR_FORWARD &&
+        pool->user_count > router->links.dialling[FOR_FORWARD] + client->user_dials) {
+        user_refuse(pool_take_user(pool), outcome, "%s: %s", router->settings->server.text, text);
+        client->users_seen--;
+    } else if (strcmp(text, client->last_failure) == 0)
+        router->services.unnamed.results[outcome]++;
+    else
+        link_report(link, outcome, 0, "%s", text);
+    memcpy(client->last_failure, text, sizeof text);
+}
+
+/* A spare that the server drops is no failure, unless it was the last and had not lasted. */
+static void back_off(struct client *client, const struct link *link, const struct nh_link *state)
+{
+    const uint64_t now = clock_now();
+    struct backoff *own = &client->backoffs[link->use];
+    const bool was_spare = ONLY(link->end.state) & SPARE_STATES;
+    const bool is_about_use = state->refusal == NH_REFUSE_USE ||
+                              state->abort_reason == NH_ABORT_KEY_IN_USE ||
+                              (link->use == FOR_KEY && state->abort_reason == NH_ABORT_NO_SERVICE);
+
+    if (is_about_use) {
+        backoff_fail(own, now, true);
+    } else if (link->end.state == LINK_DIALLING || state->abort_reason == NH_ABORT_REVOKED) {
+        backoff_fail(&client->backoff, now,
+                     link->end.state != LINK_DIALLING || state->fault == NH_FAULT_KEY ||
+                         state->fault == NH_FAULT_MISMATCH);
+        client->reached = false;
+    } else if (link == client->key_link ||
+               (was_spare && client->server->links.in_state[link->end.state] == 0 &&
+                !backoff_has_lasted(link->ready_at, now))) {
+        backoff_fail(own, now, false);
+    } else {
+        return;
+    }
+    if (link->use == FOR_REVERSE)
+        client->requested = 0;
+}
+
+static void on_ended(void *owner, const struct nh_link *state, const struct stream_end *end)
+{
+    struct link *link = owner;
+    struct client *client = client_of(link->router);
+
+    if (link->ready_at && backoff_has_lasted(link->ready_at, clock_now()))
+        client->last_failure[0] = '\0';
+    if (link->state == LINK_DIALLING)
+        end_failed_dial(client, link, state, end);
+    else if (link->end.state == LINK_DIALLING && link->use == FOR_FORWARD)
+        client->user_dials++; /* this side cancelled it, so its user is owed another */
+    link_on_ended(link, state, end);
+    if (link == client->key_link && end->result == STREAM_COMPLETE)
+        client->key_link = NULL; /* on_key_settled follows */
+    if (!link->end.by_this_side || link == client->key_link)
+        back_off(client, link, state);
+    if (link == client->key_link) {
+        client->key_link = NULL;
+        client->key_due = 0;
+    }
+    settle(client->server);
+}
+
+static void on_closed(void *owner)
+{
+    struct peer *server = ((struct link *)owner)->peer;
+
+    link_free(owner);
+    settle(server);
+}
+
+static const struct stream_events events = {find_key,        on_heard, on_attach,
+                                            link_on_started, on_ended, on_closed};
+
+/* The process as a whole. */
 
 static void on_key_settled(struct router *router, enum key_result result)
 {
@@ -118,145 +332,40 @@ static void on_key_settled(struct router *router, enum key_result result)
         client->key_due = result == KEY_INSTALLED ? now + router->settings->key_feed.rekey_ms : 0;
     }
     if (result == KEY_INSTALLED)
-        note_opened(client, FOR_KEY);
+        note_success(client, FOR_KEY);
     else if (result == KEY_NOT_INSTALLED)
         backoff_fail(&client->backoffs[FOR_KEY], now, false);
-    dialer_run(client);
+    settle(client->server);
 }
-
-/* A spare that the server drops is no failure, unless it was the last and had not lasted. */
-static void back_off(struct client *client, const struct link *link, const struct nh_link *state)
-{
-    const uint64_t now = clock_now();
-    struct backoff *own = &client->backoffs[link->purpose];
-    const unsigned others =
-        link->purpose == FOR_REVERSE ? client->exposed : client->server->pool.spare_count;
-    const bool is_about_purpose =
-        state->refusal == NH_REFUSE_USE || state->abort_reason == NH_ABORT_KEY_IN_USE ||
-        (link->purpose == FOR_KEY && state->abort_reason == NH_ABORT_NO_SERVICE);
-
-    if (is_about_purpose) {
-        backoff_fail(own, now, true);
-    } else if (!link->confirmed || state->abort_reason == NH_ABORT_REVOKED) {
-        backoff_fail(&client->backoff, now,
-                     link->confirmed || state->fault == NH_FAULT_KEY ||
-                         state->fault == NH_FAULT_MISMATCH);
-        client->reached = false;
-    } else if (link == client->key_link ||
-               (link->purpose != FOR_KEY && !link->opened && others == 0 &&
-                !backoff_has_lasted(link->ready_at, now))) {
-        backoff_fail(own, now, false);
-    } else {
-        return;
-    }
-    if (link->purpose == FOR_REVERSE)
-        client->requested = 0;
-}
-
-/* A user is told at once. With no user, the same words are not logged twice in a row. */
-static void note_failed_dial(struct client *client, struct link *link, const struct nh_link *state,
-                             const struct stream_end *end)
-{
-    struct pool *pool = &client->server->pool;
-    char text[sizeof client->last_failure];
-    const enum outcome outcome = link_describe_end(text, sizeof text, link, state, end);
-
-    if (link->purpose == FOR_FORWARD &&
-        pool->user_count > client->in_flight[FOR_FORWARD] + client->user_dials) {
-        link->user = pool_take_user(pool);
-        client->users_seen--;
-    } else if (strcmp(text, client->last_failure) == 0) {
-        client->router.settings->services->unnamed.results[outcome]++;
-        link->is_silent = true;
-    }
-    memcpy(client->last_failure, text, sizeof text);
-}
-
-static void on_ended(void *owner, const struct nh_link *state, const struct stream_end *end)
-{
-    struct link *link = owner;
-    struct client *client = client_of(link->router);
-    const bool is_own_doing = end->result == STREAM_CANCELLED && link != client->key_link;
-
-    if (link == client->key_link && end->result == STREAM_COMPLETE)
-        client->key_link = NULL;
-    if (link->confirmed && backoff_has_lasted(link->ready_at, clock_now()))
-        client->last_failure[0] = '\0';
-    if (!link->confirmed)
-        client->in_flight[link->purpose]--;
-    else if (link->purpose == FOR_REVERSE && !link->opened)
-        client->exposed--;
-    if (!link->confirmed && end->result != STREAM_CANCELLED)
-        note_failed_dial(client, link, state, end);
-    else if (!link->confirmed && link->purpose == FOR_FORWARD)
-        client->user_dials++;
-    link_note_end(link, state, end);
-    if (!is_own_doing)
-        back_off(client, link, state);
-    if (end->result == STREAM_DROPPED && link->purpose == FOR_FORWARD &&
-        client->server->pool.spare_count > 0)
-        pool_note_crowding(client->server);
-    if (link == client->key_link) {
-        client->key_link = NULL;
-        client->key_due = 0;
-    }
-    links_make_room(link->router);
-    pool_settle(client->server);
-}
-
-static void on_closed(void *owner)
-{
-    struct client *client = client_of(((struct link *)owner)->router);
-
-    link_free(owner);
-    dialer_run(client);
-}
-
-static const struct stream_events events = {
-    .find_key = find_key,
-    .ready = on_ready,
-    .pinged = on_pinged,
-    .answered = on_answered,
-    .serve = on_serve,
-    .take_user = link_on_take_user,
-    .started = link_on_started,
-    .ended = on_ended,
-    .closed = on_closed,
-};
-
-/* The process as a whole. */
 
 static void on_keys_changed(struct router *router)
 {
-    for (enum purpose purpose = 0; purpose < PURPOSES; purpose++)
-        note_opened(client_of(router), purpose);
+    for (enum link_use use = 0; use < LINK_USES; use++)
+        note_success(client_of(router), use);
 }
 
-/* Handshakes go on only for users who wait. The pool drops its own spares. */
+/* Handshakes go on only for users who wait. */
 static void drain(struct router *router)
 {
     unsigned needed = client_of(router)->server->pool.user_count;
 
-    LIST_EACH (node, &router->links) {
+    LIST_EACH (node, &router->links.all) {
         struct link *link = CONTAINER_OF(node, struct link, node);
 
-        if (link->ended || link->is_ending)
-            continue;
-        if (!link->confirmed && link->purpose == FOR_FORWARD && needed > 0)
+        if (link->state == LINK_DIALLING && link->use == FOR_FORWARD && needed > 0)
             needed--;
-        else if (!link->confirmed)
+        else if (link->state == LINK_DIALLING)
             link_drop(link);
-        else if (link->purpose == FOR_REVERSE && !link->opened)
-            link_retire(link);
     }
 }
 
-const struct role client_role = {dialer_get_links, on_keys_changed, drain, on_key_settled};
-
-bool client_init(struct client *client)
+bool client_init(struct client *client, const struct settings *settings, struct loop *loops,
+                 unsigned loop_count, unsigned descriptors)
 {
-    alarm_init(&client->alarm, client->router.loops, dialer_on_alarm);
-    client->events = &events;
-    client->server = peer_add(&client->router, SERVER_NAME);
-    return client->server != NULL;
+    static const struct role role = {settle, drain, on_keys_changed, on_key_settled};
+
+    *client = (struct client){0};
+    remote_init(&client->remote, &settings->server);
+    return router_init(&client->router, settings, &role, loops, loop_count, descriptors) &&
+           (client->server = peer_add(&client->router, SERVER_NAME));
 }

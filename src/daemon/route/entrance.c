@@ -1,102 +1,122 @@
 #include "daemon/route/entrance.h"
 
 #include "daemon/route/origin.h"
-#include "daemon/route/pool.h"
 #include "daemon/route/server.h"
 #include "daemon/route/socks.h"
+#include "daemon/route/user.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { RETRY_MS = 2000 };
 
-void entrance_admit(struct router *router, struct peer *peer, const char *service, int fd,
+/* Accepting. */
+
+void entrance_admit(struct peer *peer, const char *service, const struct application *app,
                     const union sockaddr_any *from)
 {
-    struct user *user = user_new(router, peer, service, fd, from);
+    struct router *router = peer->router;
+    struct user *user = user_new(router, peer, service, app, from);
 
     if (!user)
         return;
-    if (!router->settings->server)
-        origin_of_socket(&user->request.origin, fd, from);
-    pool_add_user(user);
-    pool_settle(peer);
+    if (is_server(router->settings))
+        origin_of_socket(&user->request.origin, app->socket.fd, from);
+    pool_add_user(&peer->pool, user);
+    router->role->settle(peer);
 }
 
 /* The peer is looked up for each user, since a reload may add it or respell its name. */
-static void admit_user(const struct entrance *entrance, int fd, const union sockaddr_any *from)
+static void admit_user(const struct entrance *entrance, const struct application *app,
+                       const union sockaddr_any *from)
 {
-    struct router *router = entrance->router;
-    const char *name = entrance->peer_name;
-    struct peer *only = router->key_count > 0 ? router->keys->peer : NULL;
-    struct peer *peer = name ? peer_find(router, name) : only;
-    struct user *user = peer ? NULL : user_new(router, NULL, entrance->service, fd, from);
+    struct peers *peers = &entrance->router->peers;
+    const char *service = entrance->setting->service, *name = entrance->setting->peer;
+    struct peer *only = peers->key_count > 0 ? peers->keys->peer : NULL;
+    struct peer *peer = *name ? peer_find(peers, name) : only;
+    struct user *user = peer ? NULL : user_new(entrance->router, NULL, service, app, from);
 
     if (peer)
-        entrance_admit(router, peer, entrance->service, fd, from);
+        entrance_admit(peer, service, app, from);
     else if (user)
         user_refuse(user, STREAM_UNKNOWN, "refused: no key is loaded for %s",
-                    name ? name : "the peer");
+                    *name ? name : "the peer");
 }
 
 static void on_accepted(void *owner, int fd, const union sockaddr_any *from)
 {
     const struct entrance *entrance = owner;
+    const struct application app = {.kind = APP_SOCKET, .socket = {fd, from->any.sa_family}};
 
-    if (entrance->kind == ENTRANCE_LINKS) {
+    router_lock(entrance->router);
+    if (entrance->setting->kind == ENTRANCE_LINKS)
         server_accept(entrance->router, fd, from);
-    } else if (entrance->kind == ENTRANCE_SOCKS) {
-        socks_accept(entrance->router, fd, from);
-    } else {
-        shared_lock();
-        admit_user(entrance, fd, from);
-        shared_unlock();
-    }
+    else if (entrance->setting->kind == ENTRANCE_SOCKS)
+        socks_accept(entrance->router, &app, from);
+    else
+        admit_user(entrance, &app, from);
+    router_unlock(entrance->router);
 }
 
 /* A user past the limit is accepted and reset, but a link waits in the kernel's queue. */
-static bool has_room(void *owner, struct task *listener)
+static bool has_room(void *owner)
 {
     const struct entrance *entrance = owner;
 
-    return entrance->kind != ENTRANCE_LINKS || server_has_room(entrance->router, listener);
+    if (entrance->setting->kind != ENTRANCE_LINKS)
+        return true;
+    router_lock(entrance->router);
+    const bool has_link = room_has_link(entrance->router);
+
+    router_unlock(entrance->router);
+    return has_link;
 }
 
 static void on_failed(void *owner, const union sockaddr_any *at, int error)
 {
+    struct router *router = ((struct entrance *)owner)->router;
     char text[ADDRESS_TEXT_BYTES];
 
-    shared_lock();
-    if (router_count(((struct entrance *)owner)->router, NULL, HANDSHAKE_BUSY, 0))
+    router_lock(router);
+    if (router_count(router, NULL, HANDSHAKE_BUSY, 0))
         report("cannot accept on %s: %s", sockaddr_format(text, at), strerror(-error));
-    shared_unlock();
+    router_unlock(router);
 }
 
-enum note_kind entrance_resolve(struct entrance *entrance, struct error *error)
-{
-    const char *text = entrance->address.text;
-    struct sockaddr_list list;
-    const int status = resolve_now(&list, &entrance->address);
+/* Opening. */
 
-    free(entrance->listeners);
-    entrance->listeners = status ? NULL : calloc(list.count, sizeof *entrance->listeners);
-    entrance->listener_count = 0;
-    if (!entrance->listeners) {
-        error_set(error, "cannot listen on %s: %s", text,
-                  gai_strerror(status ? status : EAI_MEMORY));
+static bool inspect_inherited(struct sockaddr_list *list, int count, struct error *error)
+{
+    *list = (struct sockaddr_list){0};
+    if (count > MAX_SOCKADDRS)
+        return error_set(error, "LISTEN_FDS: at most %d sockets can be passed", MAX_SOCKADDRS);
+    for (; (int)list->count < count; list->count++)
+        if (!listener_inspect(FIRST_INHERITED_SOCKET + (int)list->count, &list->at[list->count],
+                              error))
+            return false;
+    return true;
+}
+
+enum note_kind entrance_resolve(struct sockaddr_list *list, const struct entrance_setting *setting,
+                                struct error *error)
+{
+    if (setting->inherited)
+        return inspect_inherited(list, setting->inherited, error) ? NOTE_INFO : NOTE_FAULT;
+
+    const int status = resolve_now(list, &setting->address);
+
+    if (status) {
+        error_set(error, "cannot listen on %s: %s", setting->address.text, uv_strerror(status));
         return NOTE_FAULT;
     }
-    for (unsigned i = 0; i < list.count; i++) {
-        if (entrance->kind == ENTRANCE_SOCKS && !sockaddr_is_loopback(&list.at[i])) {
+    for (unsigned i = 0; i < list->count && setting->kind == ENTRANCE_SOCKS; i++)
+        if (!sockaddr_is_loopback(&list->at[i])) {
             error_set(error,
                       "--socks %s: whoever reaches it reaches every exposed service, so it must be "
                       "a loopback address or a Unix socket",
-                      text);
+                      setting->address.text);
             return NOTE_USAGE;
         }
-        entrance->listeners[i].at = list.at[i];
-    }
-    entrance->listener_count = list.count;
     return NOTE_INFO;
 }
 
@@ -106,37 +126,55 @@ static void close_listeners(struct entrance *entrance, bool drains)
         listener_close(&entrance->listeners[i], drains);
 }
 
-/* Of several addresses, those that this machine lacks (IPv6, often) are left out. */
-static bool open_listeners(struct entrance *entrance, struct error *error)
+/* Of several addresses, those that this machine lacks (IPv6, often) are left out. Returns 0 or the
+ * error. */
+static int open_listeners(struct entrance *entrance, const struct sockaddr_list *list)
 {
-    bool any = false;
-    int failure = 0;
+    const struct entrance_setting *setting = entrance->setting;
+    int status = UV_ENOMEM;
 
-    for (unsigned i = 0; i < entrance->listener_count; i++) {
-        struct listener *listener = &entrance->listeners[i];
+    free(entrance->listeners);
+    entrance->listeners = calloc(list->count, sizeof *entrance->listeners);
+    entrance->listener_count = 0;
+    for (unsigned i = 0; entrance->listeners && i < list->count; i++) {
+        struct listener *listener = &entrance->listeners[entrance->listener_count];
 
-        listener->kind = entrance->kind == ENTRANCE_LINKS ? SOCKET_LINK : SOCKET_APPLICATION;
-
-        const int status = listener_open(listener);
-
-        any |= status == 0;
-        failure = status ? status : failure;
+        listener->at = list->at[i];
+        listener->kind = setting->kind == ENTRANCE_LINKS ? SOCKET_LINK : SOCKET_APPLICATION;
+        listener->inherited = setting->inherited ? FIRST_INHERITED_SOCKET + (int)i : 0;
+        status = listener_open(listener);
+        entrance->listener_count += status == 0;
         if (status && status != UV_EADDRNOTAVAIL && status != UV_EAFNOSUPPORT) {
             close_listeners(entrance, false);
-            any = false;
+            entrance->listener_count = 0;
             break;
         }
     }
-    return any ||
-           error_set(error, "cannot listen on %s: %s", entrance->address.text, strerror(-failure));
+    return entrance->listener_count > 0 ? 0 : status;
 }
 
-bool entrance_open(struct entrance *entrance, struct error *error)
+/* Returns the fault, if there is one and memory for it. */
+static char *try_to_open(struct entrance *entrance)
 {
-    entrance->is_open = (entrance->listener_count > 0 || !entrance_resolve(entrance, error)) &&
-                        open_listeners(entrance, error);
-    if (!entrance->is_open)
-        entrance->fault = strdup(error->text);
+    struct sockaddr_list list;
+    struct error error;
+
+    if (entrance_resolve(&list, entrance->setting, &error) == NOTE_INFO) {
+        const int status = open_listeners(entrance, &list);
+
+        if (status == 0)
+            return NULL;
+        error_set(&error, "cannot listen on %s: %s", entrance->setting->address.text,
+                  strerror(-status));
+    }
+    return strdup(error.text);
+}
+
+bool entrance_open(struct entrance *entrance, const struct entrance_setting *setting)
+{
+    *entrance = (struct entrance){.setting = setting};
+    entrance->fault = try_to_open(entrance);
+    entrance->is_open = entrance->listener_count > 0;
     return entrance->is_open;
 }
 
@@ -169,40 +207,38 @@ static bool watch_listeners(struct entrance *entrance, struct error *error)
 static void attempt(struct job *job)
 {
     struct entrance *entrance = CONTAINER_OF(job, struct entrance, attempt);
+    char *fault = try_to_open(entrance);
 
-    entrance->attempt_opened =
-        !entrance_resolve(entrance, &entrance->error) && open_listeners(entrance, &entrance->error);
-}
-
-static void retry_later(struct entrance *entrance)
-{
-    shared_lock();
-    alarm_set(&entrance->retry, clock_now() + RETRY_MS);
-    shared_unlock();
+    router_lock(entrance->router);
+    free(entrance->fault);
+    entrance->fault = fault;
+    router_unlock(entrance->router);
 }
 
 static void on_attempted(struct task *task)
 {
     struct entrance *entrance = CONTAINER_OF(task, struct entrance, attempt.task);
+    struct router *router = entrance->router;
+    struct error error;
 
-    free(entrance->fault);
-    entrance->is_open = entrance->attempt_opened;
-    entrance->fault = entrance->is_open ? NULL : strdup(entrance->error.text);
-    if (entrance->router->draining)
+    router_lock(router);
+    entrance->is_open = entrance->listener_count > 0;
+    if (router->phase != ROUTER_RUNNING)
         entrance_close(entrance, false);
     else if (!entrance->is_open)
-        retry_later(entrance);
-    else if (watch_listeners(entrance, &entrance->error))
-        router_notice(entrance->router, "now listening on %s", entrance->address.text);
+        alarm_set(&entrance->retry, clock_now() + RETRY_MS);
+    else if (watch_listeners(entrance, &error))
+        router_notice(router, "now listening on %s", entrance->setting->address.text);
     else
-        report("%s", entrance->error.text);
+        report("%s", error.text);
+    router_unlock(router);
 }
 
 static void on_retry(struct alarm *alarm)
 {
     struct entrance *entrance = CONTAINER_OF(alarm, struct entrance, retry);
 
-    if (!entrance->router->draining &&
+    if (entrance->router->phase == ROUTER_RUNNING &&
         !job_start(&entrance->attempt, entrance->router->loops, attempt, on_attempted))
         alarm_set(alarm, clock_now() + RETRY_MS);
 }
@@ -214,6 +250,8 @@ bool entrance_start(struct entrance *entrance, struct router *router, struct err
         return watch_listeners(entrance, error);
     report("%s; trying again every few seconds", entrance->fault);
     alarm_init(&entrance->retry, router->loops, on_retry);
-    retry_later(entrance);
+    router_lock(router);
+    alarm_set(&entrance->retry, clock_now() + RETRY_MS);
+    router_unlock(router);
     return true;
 }

@@ -1,46 +1,39 @@
-/* What each listening socket is for, and what becomes of the connections that it accepts. */
+/* A listening option's sockets, and what becomes of the connections that they accept. An address
+ * for users that cannot be had is tried again every few seconds. */
 #ifndef NHKEX_DAEMON_ENTRANCE_H
 #define NHKEX_DAEMON_ENTRANCE_H
 
 #include "daemon/net/listener.h"
-#include "daemon/route/peer.h"
+#include "daemon/route/router.h"
 
-enum entrance_kind { ENTRANCE_LINKS, ENTRANCE_USERS, ENTRANCE_SOCKS };
+#define FIRST_INHERITED_SOCKET 3
 
 struct entrance {
-    enum entrance_kind kind;
-    const char *option;
-    struct address address; /* has no text if a service manager passes the sockets */
+    const struct entrance_setting *setting;
+    struct router *router;
+    bool is_open;
+    char *fault; /* why it is not, or NULL */
 
-    /* Where its users go. With no name, the peer is the only one. */
-    const char *service, *peer_name;
-
+    /* While it is not open, only its job may touch these. */
     struct listener *listeners;
     unsigned listener_count;
-    struct router *router;
-
-    /* While it is not open, it is tried again every few seconds, and only that job may touch the
-     * listeners. */
-    bool is_open;
-    char *fault; /* why not */
     struct alarm retry;
     struct job attempt;
-    bool attempt_opened;
-    struct error error; /* of the last attempt */
 };
 
-/* These two block, and need no lock. The first gives the entrance its listeners, and returns
+/* These two block, and need no lock. The first gives the addresses to listen on, and returns
  * NOTE_INFO or the kind of its fault. The second opens all of them or none. */
-enum note_kind entrance_resolve(struct entrance *entrance, struct error *error);
-bool entrance_open(struct entrance *entrance, struct error *error);
+enum note_kind entrance_resolve(struct sockaddr_list *list, const struct entrance_setting *setting,
+                                struct error *error);
+bool entrance_open(struct entrance *entrance, const struct entrance_setting *setting);
 
-/* Call these without the lock, on the main thread. With `drains`, the second first hands over the
- * connections that the kernel has already answered. */
+/* Call these without the lock, on the router's first loop or before that runs. With `drains`, the
+ * second first hands over the connections that the kernel has already answered. */
 bool entrance_start(struct entrance *entrance, struct router *router, struct error *error);
 void entrance_close(struct entrance *entrance, bool drains);
 
-/* Lets in a user of that peer's service. Needs the lock. */
-void entrance_admit(struct router *router, struct peer *peer, const char *service, int fd,
+/* Lets in a user of that peer's service. */
+void entrance_admit(struct peer *peer, const char *service, const struct application *app,
                     const union sockaddr_any *from);
 
 #endif

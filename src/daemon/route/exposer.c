@@ -1,6 +1,6 @@
 #include "daemon/route/exposer.h"
 
-#include <string.h>
+#include "daemon/route/router.h"
 
 enum { VERDICT_MS = 3000, ASK_AGAIN_MS = 1000 };
 
@@ -18,81 +18,98 @@ static void log_presence(struct peer *peer, const char *what)
     char address[ADDRESS_TEXT_BYTES];
     const uint64_t now = clock_now();
 
-    if (peer->router->settings->verbosity == LOG_QUIET || peer->router->draining)
+    if (peer->router->settings->verbosity == LOG_QUIET || peer->router->phase != ROUTER_RUNNING)
         return;
     log_window_summarize(&peer->exposer.window, now, peer->name);
     if (log_window_allows(&peer->exposer.window, now))
         report("%s %s %s", peer->name, what, sockaddr_format(address, &peer->exposer.address));
 }
 
-/* Users wait for the verdict, since the old client's links may be dead and yet look fresh. */
-static void place_link(struct link *link)
+static void make_line(struct link *link)
 {
-    struct pool *pool = &link->peer->pool;
-    struct exposer *exposer = &link->peer->exposer;
+    struct peer *peer = link->peer;
 
-    if (pool->spare_count == 0 ||
-        memcmp(exposer->instance, link->instance, NH_INSTANCE_BYTES) == 0) {
-        memcpy(exposer->instance, link->instance, NH_INSTANCE_BYTES);
-        exposer->address = link->address;
-        pool_add_spare(link);
-        return;
-    }
-    list_append(&exposer->rivals, &link->pool_node);
-    if (pool->paused)
-        return;
-    pool->paused = true;
-    exposer->verdict_due = clock_now() + VERDICT_MS;
-    LIST_EACH (node, &pool->spares)
-        ping(link_at(node), 0);
+    if (peer->links.line)
+        link_set_state(peer->links.line, LINK_POOLED);
+    link_set_state(link, LINK_LINE);
+    pool_note_ready(link);
+    peer->exposer.instance = link->instance;
+    peer->exposer.address = link->address;
+}
+
+static void keep_line(struct peer *peer)
+{
+    if (!peer->links.line && !list_is_empty(&peer->links.pooled))
+        link_set_state(spare_at(peer->links.pooled.prev), LINK_LINE);
+}
+
+/* Users wait for the verdict, since the old client's links may be dead and yet look fresh. */
+static void challenge(struct peer *peer)
+{
+    peer->pool.paused = true;
+    peer->exposer.verdict_due = clock_now() + VERDICT_MS;
+    ping(peer->links.line, 0);
+    LIST_EACH (node, &peer->links.pooled)
+        ping(spare_at(node), 0);
 }
 
 void exposer_add_link(struct link *link)
 {
-    place_link(link);
-    pool_settle(link->peer);
+    struct peer *peer = link->peer;
+
+    keep_line(peer);
+    if (!peer->links.line || peer->exposer.instance == link->instance) {
+        make_line(link);
+        return;
+    }
+    link_set_state(link, LINK_STANDBY);
+    if (!peer->pool.paused)
+        challenge(peer);
 }
 
-void exposer_answered(struct link *link)
+void exposer_heard(struct link *link)
 {
     struct peer *peer = link->peer;
     char holder[ADDRESS_TEXT_BYTES];
 
-    if (!peer->pool.paused || !link->in_pool)
+    if (!peer->pool.paused || link->state == LINK_STANDBY)
         return;
     sockaddr_format(holder, &link->address);
-    LIST_EACH (node, &peer->exposer.rivals) {
-        link_report(link_at(node), NULL, STREAM_DUPLICATE, 0,
+    LIST_EACH (node, &peer->links.standby) {
+        link_report(spare_at(node), STREAM_DUPLICATE, 0,
                     "refused: another client holds this key, at %s; give each its own", holder);
-        link_abort(link_at(node), NH_ABORT_KEY_IN_USE, STREAM_OK, NULL);
+        link_abort(spare_at(node), NH_ABORT_KEY_IN_USE, STREAM_OK, NULL);
     }
     peer->pool.paused = false;
-    pool_settle(peer);
+}
+
+static void drop_spares(struct peer *peer)
+{
+    LIST_EACH (node, &peer->links.pooled)
+        link_drop(spare_at(node));
+    if (peer->links.line)
+        link_drop(peer->links.line);
 }
 
 /* The old client is silent or gone, so the first rival takes the name. */
 static void replace_client(struct peer *peer)
 {
-    struct pool *pool = &peer->pool;
-    struct list rivals;
-
-    list_init(&rivals);
-    LIST_EACH (node, &peer->exposer.rivals)
-        list_append(&rivals, node);
-    pool->paused = false;
-    if (list_is_empty(&rivals))
+    peer->pool.paused = false;
+    if (list_is_empty(&peer->links.standby))
         return;
-    LIST_EACH (node, &pool->spares)
-        link_drop(link_at(node));
-    LIST_EACH (node, &pool->unanswered) {
+    drop_spares(peer);
+    LIST_EACH (node, &peer->pool.unanswered) {
         list_remove(node);
-        stream_command(link_at(node)->stream)->withdraw = true;
+        stream_command(CONTAINER_OF(node, struct link, unanswered_node)->stream)->withdraw = true;
     }
     log_presence(peer, "went offline: a new client takes the place of the silent one at");
     peer->exposer.online = false;
     peer->exposer.asked = 0;
-    LIST_EACH (node, &rivals)
-        place_link(link_at(node));
+    LIST_EACH (node, &peer->links.standby)
+        if (!peer->links.line || spare_at(node)->instance == peer->exposer.instance)
+            make_line(spare_at(node));
+    if (!list_is_empty(&peer->links.standby))
+        challenge(peer);
 }
 
 static void ask_for_links(struct peer *peer, struct link *line, unsigned lacking, uint64_t now)
@@ -104,24 +121,27 @@ static void ask_for_links(struct peer *peer, struct link *line, unsigned lacking
         exposer->asked_at = now;
     }
     if (lacking > 0)
-        alarm_set(&peer->pool.alarm, exposer->asked_at + ASK_AGAIN_MS);
+        alarm_set(&peer->alarm, exposer->asked_at + ASK_AGAIN_MS);
 }
 
-void exposer_get_links(struct router *router, struct pool *pool, unsigned lacking)
+void exposer_settle(struct peer *peer)
 {
-    struct peer *peer = CONTAINER_OF(pool, struct peer, pool);
     struct exposer *exposer = &peer->exposer;
-    struct link *line = pool_newest(pool);
     const uint64_t now = clock_now();
 
-    (void)router;
-    if (pool->paused && (!line || now >= exposer->verdict_due)) {
+    keep_line(peer);
+    if (peer->pool.paused && (!peer->links.line || now >= exposer->verdict_due))
         replace_client(peer);
-        pool_settle(peer);
-        return;
-    }
-    if (pool->paused)
-        alarm_set(&pool->alarm, exposer->verdict_due);
+    if (peer->pool.paused)
+        alarm_set(&peer->alarm, exposer->verdict_due);
+
+    const unsigned lacking = pool_settle(peer);
+
+    if (peer->router->phase != ROUTER_RUNNING)
+        drop_spares(peer);
+
+    struct link *line = peer->links.line;
+
     if (exposer->online != (line != NULL))
         log_presence(peer, line ? "is online, from" : "went offline, from");
     exposer->online = line != NULL;

@@ -1,6 +1,7 @@
 #include "daemon/route/key_feed.h"
 
 #include "daemon/net/key_out.h"
+#include "daemon/route/router.h"
 
 #include <sodium.h>
 #include <stdio.h>
@@ -64,10 +65,12 @@ static void discard(struct job *job)
 /* A reload does not wait for the disk, so a key can land just after its peer was revoked. */
 static bool remove_if_revoked(struct agreement *agreement)
 {
-    shared_lock();
+    const struct router *router = agreement->peer->router;
+
+    router_lock(router);
     const bool is_revoked = agreement->peer->key_count == 0;
 
-    shared_unlock();
+    router_unlock(router);
     if (is_revoked) {
         key_out_remove(agreement->path);
         error_set(&agreement->error, "the peer was revoked meanwhile");
@@ -78,11 +81,11 @@ static bool remove_if_revoked(struct agreement *agreement)
 static void commit(struct job *job)
 {
     struct agreement *agreement = agreement_of(&job->task);
-    const struct route_settings *settings = agreement->peer->router->settings;
+    const struct settings *settings = agreement->peer->router->settings;
     const char *hook = settings->key_feed.program;
 
     agreement->succeeded = key_out_commit(&agreement->file, &agreement->error) &&
-                           (settings->server || !remove_if_revoked(agreement)) &&
+                           (!is_server(settings) || !remove_if_revoked(agreement)) &&
                            (!hook || hook_run(hook, agreement->peer->name, agreement->path,
                                               settings->link.handshake_ms, &agreement->error));
 }
@@ -102,11 +105,11 @@ static void finish(struct agreement *agreement, enum key_result result)
         report("cannot install the new key of %s: %s", peer->name, agreement->error.text);
     agreement->step = result == KEY_INSTALLED ? INSTALLED : FAILED;
     peer->feed.installing = NULL;
-    router->installs--;
+    router->feed.installs--;
     if (!agreement->link)
         free_agreement(agreement);
     else if (result == KEY_INSTALLED)
-        stream_command(agreement->link->stream);
+        stream_wake(agreement->link->stream);
     else
         link_abort(agreement->link, NH_ABORT_UNREACHABLE, STREAM_UNREACHABLE,
                    "its new key could not be installed");
@@ -132,34 +135,34 @@ static void on_job_done(struct task *task)
     struct agreement *agreement = agreement_of(task);
     struct router *router = agreement->peer->router;
 
-    shared_lock();
+    router_lock(router);
     if (agreement->step == DISCARDING) {
         finish(agreement, KEY_ABANDONED);
     } else if (agreement->step == COMMITTING || !agreement->succeeded) {
         finish(agreement, agreement->succeeded ? KEY_INSTALLED : KEY_NOT_INSTALLED);
-    } else if (!agreement->link || agreement->link->is_ending) {
+    } else if (!agreement->link || agreement->link->state != LINK_KEY) {
         start_job(agreement, DISCARDING, discard);
-    } else if (router->settings->server) {
+    } else if (!is_server(router->settings)) {
         agreement->step = AWAITS_SERVER;
-        stream_command(agreement->link->stream);
+        stream_wake(agreement->link->stream);
     } else {
         start_job(agreement, COMMITTING, commit);
     }
     start_queued(router);
-    shared_unlock();
+    router_unlock(router);
 }
 
 static void note_instance(const struct link *link)
 {
     struct peer_feed *feed = &link->peer->feed;
 
-    if (feed->serial && memcmp(feed->instance, link->instance, NH_INSTANCE_BYTES) != 0 &&
+    if (feed->serial && feed->instance != link->instance &&
         link->router->settings->verbosity != LOG_QUIET &&
         log_window_allows(&feed->window, clock_now()))
         link_log(link, true,
                  "the key feed has a new instance of the client: a restart, or a second client "
                  "with this key");
-    memcpy(feed->instance, link->instance, NH_INSTANCE_BYTES);
+    feed->instance = link->instance;
     feed->serial = link->serial;
 }
 
@@ -172,17 +175,17 @@ static void leave_queue(struct agreement *agreement, enum step next)
 
 static void start_queued(struct router *router)
 {
-    LIST_EACH (node, &router->queued_keys) {
+    LIST_EACH (node, &router->feed.queue) {
         struct agreement *agreement = CONTAINER_OF(node, struct agreement, node);
 
-        if (router->installs == MOST_INSTALLS)
+        if (router->feed.installs == MOST_INSTALLS)
             break;
-        if (agreement->peer->feed.installing || agreement->link->is_ending)
+        if (agreement->peer->feed.installing || agreement->link->state != LINK_KEY)
             continue;
         leave_queue(agreement, PREPARING);
         note_instance(agreement->link);
         agreement->peer->feed.installing = agreement;
-        router->installs++;
+        router->feed.installs++;
         start_job(agreement, PREPARING, prepare);
     }
 }
@@ -209,54 +212,59 @@ static void enqueue(struct agreement *agreement)
     }
     agreement->step = QUEUED;
     feed->queued = agreement;
-    list_append(&router->queued_keys, &agreement->node);
+    list_append(&router->feed.queue, &agreement->node);
     start_queued(router);
 }
 
 /* The endpoint. The stream calls these without the lock. */
 
+static bool may_send_end(const struct agreement *agreement)
+{
+    router_lock(agreement->peer->router);
+    const enum step step = agreement->step;
+
+    router_unlock(agreement->peer->router);
+    return step == AWAITS_SERVER || step == INSTALLED;
+}
+
 static uint64_t tend(struct endpoint *endpoint, uint64_t now)
 {
-    const struct agreement *agreement = endpoint->context;
-
     (void)now;
-    shared_lock();
-    endpoint->watch.readable = agreement->step == AWAITS_SERVER || agreement->step == INSTALLED;
-    shared_unlock();
+    endpoint->watch.readable = may_send_end(endpoint->context);
     return NEVER;
 }
 
-/* All that it ever has to say is END. */
 static ssize_t receive(struct endpoint *endpoint, uint8_t *bytes, size_t size)
 {
-    (void)endpoint;
     (void)bytes;
     (void)size;
-    return 0;
+    return may_send_end(endpoint->context) ? 0 : UV_EAGAIN;
 }
 
 /* The peer has sent END. A client heeds that only once it has sent its own. */
 static int take_end(struct endpoint *endpoint)
 {
     struct agreement *agreement = endpoint->context;
+    const struct router *router = agreement->peer->router;
 
-    shared_lock();
+    router_lock(router);
     const enum step step = agreement->step;
 
     if (step == AWAITS_CLIENT)
         enqueue(agreement);
     else if (step == AWAITS_SERVER)
         start_job(agreement, COMMITTING, commit);
-    shared_unlock();
+    router_unlock(router);
     return step == AWAITS_CLIENT || step == AWAITS_SERVER ? 0 : UV_EAGAIN;
 }
 
 static void detach(struct endpoint *endpoint, bool clean)
 {
     struct agreement *agreement = endpoint->context;
+    const struct router *router = agreement->peer->router;
 
     (void)clean;
-    shared_lock();
+    router_lock(router);
     agreement->link = NULL;
     if (agreement->step == QUEUED)
         leave_queue(agreement, FAILED);
@@ -264,22 +272,25 @@ static void detach(struct endpoint *endpoint, bool clean)
         start_job(agreement, DISCARDING, discard);
     else if (agreement->peer->feed.installing != agreement)
         free_agreement(agreement);
-    shared_unlock();
+    router_unlock(router);
 }
 
-bool key_feed_attach(struct link *link, const struct nh_link *state, struct application *app)
+enum nh_abort_reason key_feed_attach(struct link *link, const struct nh_link *state,
+                                     struct attachment *attachment)
 {
     /* A link of this service refuses stream bytes, so there are none to send or to flush. */
     static const struct endpoint_ops ops = {
         .receive = receive, .shutdown = take_end, .tend = tend, .close = detach};
-    const struct route_settings *settings = link->router->settings;
-    const struct key_feed_settings *feed = &settings->key_feed;
+    const struct settings *settings = link->router->settings;
+    const struct key_feed_setting *feed = &settings->key_feed;
     const size_t size = strlen(feed->path) + strlen(link->peer->name) + sizeof "/.key";
     struct agreement *agreement = calloc(1, sizeof *agreement + size);
 
-    if (!agreement)
-        return false;
-    if (feed->is_directory)
+    if (!agreement) {
+        link_abort(link, NH_ABORT_UNREACHABLE, STREAM_UNREACHABLE, "out of memory");
+        return NH_ABORT_UNREACHABLE;
+    }
+    if (!settings->has_one_peer)
         snprintf(agreement->path, size, "%s/%s.key", feed->path, link->peer->name);
     else
         snprintf(agreement->path, size, "%s", feed->path);
@@ -287,8 +298,8 @@ bool key_feed_attach(struct link *link, const struct nh_link *state, struct appl
     agreement->link = link;
     list_init(&agreement->node);
     nh_link_export_key(state, agreement->key);
-    *app = (struct application){.ops = &ops, .context = agreement};
-    if (settings->server)
+    attachment->app = (struct application){.kind = APP_OTHER, .other = {&ops, agreement}};
+    if (!is_server(settings))
         enqueue(agreement);
-    return true;
+    return 0;
 }

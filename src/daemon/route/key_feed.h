@@ -11,11 +11,26 @@
 #ifndef NHKEX_DAEMON_KEY_FEED_H
 #define NHKEX_DAEMON_KEY_FEED_H
 
-#include "daemon/route/link.h"
+#include "daemon/route/link_state.h"
 
 enum { MOST_INSTALLS = 4 };
 
-/* Call it straight after the OPEN. False if memory is short. */
-bool key_feed_attach(struct link *link, const struct nh_link *state, struct application *app);
+enum key_result { KEY_INSTALLED, KEY_NOT_INSTALLED, KEY_ABANDONED /* its link ended first */ };
+
+struct key_feed {
+    struct list queue;
+    unsigned installs; /* in progress */
+};
+
+/* One peer's part. */
+struct peer_feed {
+    struct agreement *queued, *installing; /* either may be NULL */
+    uint64_t serial, instance;             /* of the link whose key is in place */
+    struct log_window window;
+};
+
+/* As `attach` in struct stream_events. */
+enum nh_abort_reason key_feed_attach(struct link *link, const struct nh_link *state,
+                                     struct attachment *attachment);
 
 #endif

@@ -1,33 +1,24 @@
-/* What a server and a client do alike when a stream reports, or when all links are affected. */
+/* What a server and a client do alike when a stream reports. */
 #ifndef NHKEX_DAEMON_LINK_EVENTS_H
 #define NHKEX_DAEMON_LINK_EVENTS_H
 
-#include "daemon/route/pool.h"
+#include "daemon/route/router.h"
 
-/* As in struct stream_events. */
-void link_on_answered(void *owner);
-void link_on_take_user(void *owner, const struct nh_link *state, struct application *app);
+/* The two cases of `attach` in struct stream_events. The first takes a slot for the target. */
+enum nh_abort_reason link_attach_target(struct link *link, const char *service,
+                                        const struct nh_origin *origin,
+                                        struct attachment *attachment);
+enum nh_abort_reason link_attach_user(struct link *link, struct attachment *attachment);
+
+/* As in struct stream_events. After the second, settle the link's peer. */
 void link_on_started(void *owner, const struct nh_link *state, unsigned port);
+void link_on_ended(struct link *link, const struct nh_link *state, const struct stream_end *end);
 
-/* Finds the service's target and takes a slot, or returns why it cannot. */
-enum nh_abort_reason link_serve(struct link *link, const char *name, const struct nh_origin *origin,
-                                struct application *app);
-
-/* Reports the end, and puts an intact user back in the queue. Call pool_settle afterwards. */
-void link_note_end(struct link *link, const struct nh_link *state, const struct stream_end *end);
-
-/* The outcome and the words for an end. */
+/* The outcome and the words for an end that this side did not decide on. */
 enum outcome link_describe_end(char *text, size_t size, const struct link *link,
                                const struct nh_link *state, const struct stream_end *end);
 
 /* Evicts links until each class is within its room. */
 void links_make_room(struct router *router);
-
-/* Closes the links whose key is gone, or has lost the right to their service. */
-void links_check_keys(struct router *router);
-
-/* The first takes no new work. The second resets all streams and closes all links. */
-void links_drain(struct router *router);
-void links_stop(struct router *router);
 
 #endif

@@ -1,5 +1,7 @@
 #include "daemon/route/peer.h"
 
+#include "daemon/route/router.h"
+
 #include <search.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -28,17 +30,24 @@ static int compare_peers(const void *a, const void *b)
     return compare_peer_names(*(const char *const *)a, *(const char *const *)b);
 }
 
-struct peer *peer_find(struct router *router, const char *name)
+struct peer *peer_find(struct peers *peers, const char *name)
 {
-    struct peer **found = tfind(&name, &router->peers_by_name, compare_peers);
+    struct peer **found = tfind(&name, &peers->by_name, compare_peers);
 
     return found && (*found)->key_count > 0 ? *found : NULL;
+}
+
+static void on_alarm(struct alarm *alarm)
+{
+    struct peer *peer = CONTAINER_OF(alarm, struct peer, alarm);
+
+    peer->router->role->settle(peer);
 }
 
 /* A new spelling of a name is a new peer, and takes the old one's place in the tree. */
 struct peer *peer_add(struct router *router, const char *name)
 {
-    struct peer **found = tfind(&name, &router->peers_by_name, compare_peers);
+    struct peer **found = tfind(&name, &router->peers.by_name, compare_peers);
 
     if (found && strcmp((*found)->name, name) == 0)
         return *found;
@@ -48,7 +57,7 @@ struct peer *peer_add(struct router *router, const char *name)
     if (!peer)
         return NULL;
     peer->name = memcpy(peer + 1, name, strlen(name));
-    found = tsearch(peer, &router->peers_by_name, compare_peers);
+    found = tsearch(peer, &router->peers.by_name, compare_peers);
     if (!found) {
         free(peer);
         return NULL;
@@ -56,14 +65,10 @@ struct peer *peer_add(struct router *router, const char *name)
     *found = peer;
     peer->router = router;
     list_init(&peer->node);
-    list_append(&router->peers, &peer->node);
-    share_init(&peer->spares, ROOM_SPARES);
-    share_init(&peer->handshakes, ROOM_HANDSHAKES);
-    list_init(&peer->pool.users);
-    list_init(&peer->pool.spares);
-    list_init(&peer->pool.unanswered);
-    list_init(&peer->exposer.rivals);
-    alarm_init(&peer->pool.alarm, router->loops, NULL);
+    list_append(&router->peers.all, &peer->node);
+    alarm_init(&peer->alarm, router->loops, on_alarm);
+    peer_links_init(&peer->links);
+    pool_init(&peer->pool);
     return peer;
 }
 
@@ -74,56 +79,42 @@ int compare_peer_keys(const void *a, const void *b)
     return memcmp(a, b, NH_HEADER_KEY_ID_BYTES);
 }
 
+static void count_key(struct peers *peers, struct peer *peer, bool is_added, struct notes *changes)
+{
+    if (is_added ? peer->key_count++ > 0 : --peer->key_count > 0)
+        return;
+    peers->count += is_added ? 1 : (unsigned)-1;
+    if (changes)
+        notes_add(changes, NOTE_INFO, "%s the peer %s", is_added ? "added" : "dropped", peer->name);
+}
+
 bool peers_set_keys(struct router *router, struct peer_key *keys, size_t count,
                     struct notes *changes)
 {
+    struct peers *peers = &router->peers;
+
+    ASSERT_LOCKED(router);
     for (size_t i = 0; i < count; i++) {
         keys[i].peer = peer_add(router, keys[i].name);
         if (!keys[i].peer)
             return false;
     }
     for (size_t i = 0; i < count; i++)
-        if (keys[i].peer->key_count++ == 0 && changes)
-            notes_add(changes, NOTE_INFO, "added the peer %s", keys[i].name);
-    for (size_t i = 0; i < router->key_count; i++)
-        if (--router->keys[i].peer->key_count == 0 && changes)
-            notes_add(changes, NOTE_INFO, "dropped the peer %s", router->keys[i].peer->name);
-    if (router->keys)
-        sodium_memzero(router->keys, router->key_count * sizeof *keys);
-    free(router->keys);
-    router->keys = keys;
-    router->key_count = count;
+        count_key(peers, keys[i].peer, true, changes);
+    for (size_t i = 0; i < peers->key_count; i++)
+        count_key(peers, peers->keys[i].peer, false, changes);
+    if (peers->keys)
+        sodium_memzero(peers->keys, peers->key_count * sizeof *keys);
+    free(peers->keys);
+    peers->keys = keys;
+    peers->key_count = count;
     return true;
 }
 
-const struct peer_key *peer_key_find(const struct router *router,
+const struct peer_key *peer_key_find(const struct peers *peers,
                                      const uint8_t id[NH_HEADER_KEY_ID_BYTES])
 {
-    if (router->key_count == 0)
+    if (peers->key_count == 0)
         return NULL;
-    return bsearch(id, router->keys, router->key_count, sizeof *router->keys, compare_peer_keys);
-}
-
-bool slot_is_free(const struct router *router, const struct peer *peer)
-{
-    return room_has_slot(&router->room, peer ? peer->slots : 0,
-                         peer && peer->key_count < router->key_count);
-}
-
-bool slot_take(struct router *router, struct peer *peer)
-{
-    if (!slot_is_free(router, peer))
-        return false;
-    router->room.slots++;
-    if (peer)
-        peer->slots++;
-    return true;
-}
-
-void slot_release(struct router *router, struct peer *peer)
-{
-    router->room.slots--;
-    if (peer)
-        peer->slots--;
-    room_notify(&router->room);
+    return bsearch(id, peers->keys, peers->key_count, sizeof *peers->keys, compare_peer_keys);
 }

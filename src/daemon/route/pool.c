@@ -1,6 +1,7 @@
 #include "daemon/route/pool.h"
 
-#include "daemon/net/socket.h"
+#include "daemon/route/router.h"
+#include "daemon/route/user.h"
 
 enum {
     MOST_RESERVE = 64,
@@ -20,14 +21,19 @@ static struct user *user_at(const struct list *node)
 
 static unsigned usable_spares(const struct peer *peer)
 {
-    const bool has_line = !peer->router->settings->server && peer->pool.spare_count > 0;
+    return peer->links.in_state[LINK_POOLED];
+}
 
-    return peer->pool.spare_count - has_line;
+void pool_init(struct pool *pool)
+{
+    list_init(&pool->users);
+    list_init(&pool->unanswered);
 }
 
 static unsigned reserve(const struct peer *peer)
 {
-    return peer->router->draining ? 0 : peer->router->settings->spare + peer->pool.extra;
+    return peer->router->phase != ROUTER_RUNNING ? 0
+                                                 : peer->router->settings->spare + peer->pool.extra;
 }
 
 static uint64_t service_bit(const char *service)
@@ -46,9 +52,8 @@ void pool_note_service(struct pool *pool, const char *service, bool taken)
 }
 
 /* A new user goes to the back, and one who comes back from a link nearly always to the front. */
-void pool_add_user(struct user *user)
+void pool_add_user(struct pool *pool, struct user *user)
 {
-    struct pool *pool = &user->peer->pool;
     struct list *next = &pool->users;
 
     if (pool->user_count > 0 && user->deadline < user_at(pool->users.prev)->deadline)
@@ -69,20 +74,18 @@ struct user *pool_take_user(struct pool *pool)
     return user;
 }
 
-void pool_add_spare(struct link *link)
+void pool_note_ready(struct link *link)
 {
     struct pool *pool = &link->peer->pool;
 
-    list_append(&pool->spares, &link->pool_node);
-    link->in_pool = true;
-    pool->spare_count++;
     if (link->serial > pool->newest_serial)
         pool->newest_serial = link->serial;
 }
 
-struct link *pool_newest(const struct pool *pool)
+void pool_note_answer(struct link *link)
 {
-    return pool->spare_count > 0 ? link_at(pool->spares.prev) : NULL;
+    list_remove(&link->unanswered_node);
+    pool_note_service(&link->peer->pool, link->user->request.service, true);
 }
 
 static void open_link(struct link *link, struct user *user)
@@ -90,27 +93,23 @@ static void open_link(struct link *link, struct user *user)
     struct router *router = link->router;
     struct pool *pool = &link->peer->pool;
     struct stream_commands *commands = stream_command(link->stream);
-    struct service *service = services_find(router->settings->services, user->request.service);
 
-    commands->open = true;
-    commands->request = user->request;
+    commands->open = &user->request;
     commands->awaits_answer =
         user->awaits_reply && !(pool->known_services & service_bit(user->request.service));
-    link_leave_pool(link);
-    link_become_stream(link, service ? service : &router->settings->services->unnamed);
-    link->user = user;
-    link->opened = true;
-    link->ping_serial = router->serial;
-    link->pinged = !link->is_dialling;
+    link->service = services_find(&router->services, user->request.service);
+    user_join(user, link);
+    link_set_state(link, LINK_STREAM);
+    link->ping_serial = router->links.serial;
+    link->pinged = link != pool->just_ready;
     if (link->pinged)
-        list_append(&pool->unanswered, &link->pool_node);
+        list_append(&pool->unanswered, &link->unanswered_node);
 }
 
-void pool_note_crowding(struct peer *peer)
+void pool_note_crowding(struct pool *pool)
 {
-    peer->pool.extra = 0;
-    peer->pool.crowded_until = clock_now() + CROWDED_MS;
-    pool_settle(peer);
+    pool->extra = 0;
+    pool->crowded_until = clock_now() + CROWDED_MS;
 }
 
 static void note_wait(struct peer *peer, uint64_t now)
@@ -133,31 +132,29 @@ static void serve_users(struct peer *peer, uint64_t now)
 
     while (!pool->paused && pool->user_count > 0 && usable_spares(peer) > 0) {
         struct user *user = pool_take_user(pool);
-        const struct list *newest = pool->spares.prev;
 
-        if (user->fd >= 0 && socket_error(user->fd)) {
+        if (user_has_left(user)) {
             user_refuse(user, STREAM_EMPTY, "reset while it waited");
             continue;
         }
         if (now - user->arrived >= LONG_WAIT_MS)
             note_wait(peer, now);
-        open_link(link_at(usable_spares(peer) < pool->spare_count ? newest->prev : newest), user);
+        open_link(spare_at(peer->links.pooled.prev), user);
     }
 }
 
-static void turn_away(struct user *user)
+static void turn_away(const struct peer *peer, struct user *user)
 {
-    const struct peer *peer = user->peer;
-    const struct route_settings *settings = peer->router->settings;
+    const struct settings *settings = peer->router->settings;
     const unsigned seconds = (unsigned)(settings->link.handshake_ms / 1000);
 
     if (peer->key_count == 0)
         user_refuse(user, STREAM_UNKNOWN, "refused: no key is loaded for %s", peer->name);
     else if (clock_now() < user->deadline)
         user_refuse(user, STREAM_SHUTDOWN, "refused: shutting down");
-    else if (settings->server)
+    else if (!is_server(settings))
         user_refuse(user, STREAM_TIMEOUT, "timed out: no link to the server in %u s", seconds);
-    else if (peer->pool.spare_count == 0)
+    else if (!peer->links.line)
         user_refuse(user, STREAM_OFFLINE, "%s is offline: no client has a spare link here",
                     peer->name);
     else
@@ -171,11 +168,11 @@ static uint64_t expire_users(struct peer *peer, uint64_t now)
 {
     struct pool *pool = &peer->pool;
     const struct router *router = peer->router;
-    const bool is_hopeless =
-        peer->key_count == 0 || router->stopping || (router->draining && !router->settings->server);
+    const bool is_hopeless = peer->key_count == 0 || router->phase == ROUTER_STOPPING ||
+                             (router->phase == ROUTER_DRAINING && is_server(router->settings));
 
     while (pool->user_count > 0 && (is_hopeless || now >= user_at(pool->users.next)->deadline))
-        turn_away(pool_take_user(pool));
+        turn_away(peer, pool_take_user(pool));
     return pool->user_count > 0 ? user_at(pool->users.next)->deadline : NEVER;
 }
 
@@ -185,7 +182,7 @@ static uint64_t withdraw_users(struct pool *pool, uint64_t now)
     uint64_t next = NEVER;
 
     LIST_EACH (node, &pool->unanswered) {
-        struct link *link = link_at(node);
+        struct link *link = CONTAINER_OF(node, struct link, unanswered_node);
 
         if (!link->overtaken_at && pool->newest_serial > link->ping_serial)
             link->overtaken_at = now;
@@ -224,9 +221,6 @@ static uint64_t drop_surplus(struct peer *peer, uint64_t now)
 {
     struct pool *pool = &peer->pool;
 
-    if (peer->router->draining)
-        while (pool->spare_count > 0)
-            link_drop(link_at(pool->spares.next));
     if (usable_spares(peer) <= reserve(peer)) {
         pool->surplus_since = 0;
         return NEVER;
@@ -236,34 +230,28 @@ static uint64_t drop_surplus(struct peer *peer, uint64_t now)
     if (reserve(peer) > 0 && now < pool->surplus_since + SURPLUS_MS)
         return pool->surplus_since + SURPLUS_MS;
     while (usable_spares(peer) > reserve(peer))
-        link_drop(link_at(pool->spares.next));
+        link_drop(spare_at(peer->links.pooled.next));
     pool->surplus_since = 0;
     return NEVER;
 }
 
-static void on_alarm(struct alarm *alarm)
-{
-    pool_settle(CONTAINER_OF(alarm, struct peer, pool.alarm));
-}
-
-void pool_settle(struct peer *peer)
+unsigned pool_settle(struct peer *peer)
 {
     struct pool *pool = &peer->pool;
     const uint64_t now = clock_now();
 
-    pool->alarm.ring = on_alarm;
+    ASSERT_LOCKED(peer->router);
     serve_users(peer, now);
-    alarm_set(&pool->alarm, expire_users(peer, now));
-    alarm_set(&pool->alarm, withdraw_users(pool, now));
-    alarm_set(&pool->alarm, shrink_reserve(peer, now));
-    alarm_set(&pool->alarm, drop_surplus(peer, now));
+    alarm_set(&peer->alarm, expire_users(peer, now));
+    alarm_set(&peer->alarm, withdraw_users(pool, now));
+    alarm_set(&peer->alarm, shrink_reserve(peer, now));
+    alarm_set(&peer->alarm, drop_surplus(peer, now));
 
     const bool is_crowded = now < pool->crowded_until;
     const unsigned wanted = pool->user_count + (is_crowded ? 0 : reserve(peer));
     const unsigned usable = usable_spares(peer);
 
     if (is_crowded)
-        alarm_set(&pool->alarm, pool->crowded_until);
-
-    peer->router->role->get_links(peer->router, pool, wanted > usable ? wanted - usable : 0);
+        alarm_set(&peer->alarm, pool->crowded_until);
+    return wanted > usable ? wanted - usable : 0;
 }

@@ -1,30 +1,40 @@
 /* Matches one peer's waiting users with its spare links, on the side that opens them. It serves
- * both directions: only the role's way to get a new link differs.
- *
- * A server holds its newest spare back as the line, on which it asks for more. */
+ * both directions, and leaves it to the role to get the links that it lacks. */
 #ifndef NHKEX_DAEMON_POOL_H
 #define NHKEX_DAEMON_POOL_H
 
-#include "daemon/route/link.h"
+#include "daemon/route/link_state.h"
 
-/* Call pool_settle after these two, and after a link has left the pool. */
-void pool_add_user(struct user *user);
-void pool_add_spare(struct link *link);
+struct pool {
+    struct list users;      /* by deadline */
+    struct list unanswered; /* opened links whose PING is still out, oldest first */
+    unsigned user_count;
+    bool paused;
 
-/* Opens links for the users, turns away those who have waited too long, drops spares that are not
- * needed, and tells the role how many are lacking. */
-void pool_settle(struct peer *peer);
+    unsigned extra;  /* spares beyond --spare, since users had to wait */
+    unsigned fewest; /* spares in this period */
+    uint64_t period_end, surplus_since;
+    uint64_t crowded_until;  /* the server had no room for a spare, so only users get links */
+    uint64_t newest_serial;  /* of the links that have become ready */
+    uint64_t known_services; /* a bit for each that the peer has accepted, by a hash of its name */
+    const struct link *just_ready;
+};
 
-/* The server has had no room for a spare. For a while, links are got only for users. */
-void pool_note_crowding(struct peer *peer);
+void pool_init(struct pool *pool);
+
+/* Settle the peer after this. */
+void pool_add_user(struct pool *pool, struct user *user);
 
 /* The user who has waited longest, or NULL. It leaves the queue. */
 struct user *pool_take_user(struct pool *pool);
 
-struct link *pool_newest(const struct pool *pool); /* or NULL */
+/* Opens links for the users, turns away those who have waited too long, drops spares that are not
+ * needed, and sets the peer's alarm. Returns how many links are lacking. */
+unsigned pool_settle(struct peer *peer);
 
-/* Whether the peer took an OPEN for this service. A SOCKS user of one that it is known to take need
- * not wait for the link to answer. */
+void pool_note_ready(struct link *link);
+void pool_note_answer(struct link *link);
+void pool_note_crowding(struct pool *pool);
 void pool_note_service(struct pool *pool, const char *service, bool taken);
 
 #endif

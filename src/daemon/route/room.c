@@ -1,10 +1,14 @@
 #include "daemon/route/room.h"
 
+#include "daemon/route/router.h"
+
 /* These bound the memory of links that have confirmed nothing, however high the limit is. */
 enum { MOST_HANDSHAKES = 16384, MOST_STRANGERS = 4096 };
 
 /* An eviction takes a moment on another worker. So that accepting goes on, it starts this early. */
 enum { MOST_HEADROOM = 16 };
+
+enum { FEWEST_SURPLUS = ROOM_FEWEST_DESCRIPTORS - 2 };
 
 void share_init(struct share *share, enum room_class class)
 {
@@ -13,13 +17,25 @@ void share_init(struct share *share, enum room_class class)
     list_init(&share->node);
 }
 
-void room_init(struct room *room, struct room_limits limits)
+void room_init(struct room *room, unsigned descriptors)
 {
-    *room = (struct room){.limits = limits};
+    *room = (struct room){.descriptors = descriptors};
     share_init(&room->strangers, ROOM_STRANGERS);
     for (unsigned class = 0; class < ROOM_CLASSES; class ++)
         for (unsigned rank = 0; rank < ROOM_RANKS; rank++)
             list_init(&room->ranks[class][rank]);
+}
+
+void room_plan(struct router *router)
+{
+    struct room *room = &router->room;
+    const unsigned wanted = router->settings->max_connections;
+    const unsigned eighth = room->descriptors / 8;
+    const unsigned slots =
+        (room->descriptors - (eighth > FEWEST_SURPLUS ? eighth : FEWEST_SURPLUS)) / 2;
+
+    room->most_slots = wanted > 0 && wanted < slots ? wanted : slots;
+    room->most_links = room->descriptors - room->most_slots;
 }
 
 static void change_count(struct room *room, struct share *share, int change)
@@ -59,46 +75,53 @@ static struct place *oldest_of_largest(const struct room *room, enum room_class 
     return CONTAINER_OF(largest->places.next, struct place, node);
 }
 
-struct place *room_excess(const struct room *room)
+struct place *room_excess(const struct router *router)
 {
-    const unsigned surplus = room->limits.links - room->limits.slots;
+    const struct room *room = &router->room;
+    const unsigned surplus = room->most_links - room->most_slots;
     const unsigned most[ROOM_CLASSES] = {UINT32_MAX, MOST_HANDSHAKES, MOST_STRANGERS};
     const unsigned left_below[ROOM_CLASSES] = {
         (unsigned)earlier(surplus * 3 / 4, 2 * MOST_STRANGERS),
         (unsigned)earlier(surplus / 2, MOST_STRANGERS),
         (unsigned)earlier(1 + surplus / 8, MOST_HEADROOM),
     };
-    unsigned used = room->stream_links;
+    unsigned used = count_links(router->links.in_state, SLOT_STATES);
 
     for (enum room_class class = 0; class < ROOM_CLASSES; class ++) {
         const unsigned held = room->held[class];
 
         used += held;
-        if (held > most[class] || (held > 0 && used + left_below[class] > room->limits.links))
+        if (held > most[class] || (held > 0 && used + left_below[class] > room->most_links))
             return oldest_of_largest(room, class);
     }
     return NULL;
 }
 
-bool room_has_slot(const struct room *room, unsigned holds, bool has_rivals)
+unsigned room_slots_in_use(const struct router *router)
 {
-    const unsigned left = room->limits.slots - room->slots;
-    const unsigned last = has_rivals ? (room->limits.slots + 8) / 16 : 0;
-
-    return left > last || holds < left;
+    return router->users + count_links(router->links.in_state, SLOT_STATES);
 }
 
-void room_wait(struct room *room, struct task *task)
+static bool may_take_slot(const struct router *router, const struct peer *peer, unsigned in_use)
 {
-    for (unsigned i = 0; i < room->waiter_count; i++)
-        if (room->waiters[i] == task)
-            return;
-    if (room->waiter_count < ROOM_WAITERS)
-        room->waiters[room->waiter_count++] = task;
+    const unsigned most = router->room.most_slots, left = most > in_use ? most - in_use : 0;
+
+    if (!peer || router->peers.count < 2 || left > (most + 8) / 16)
+        return left > 0;
+    return peer->pool.user_count + count_links(peer->links.in_state, SLOT_STATES) < left;
 }
 
-void room_notify(struct room *room)
+bool room_has_slot(const struct router *router, const struct peer *peer)
 {
-    while (room->waiter_count > 0)
-        task_wake(room->waiters[--room->waiter_count]);
+    return may_take_slot(router, peer, room_slots_in_use(router));
+}
+
+bool room_lets_user_join(const struct router *router, const struct peer *peer)
+{
+    return may_take_slot(router, peer, room_slots_in_use(router) - 1);
+}
+
+bool room_has_link(const struct router *router)
+{
+    return count_links(router->links.in_state, ALL_STATES) < router->room.most_links;
 }

@@ -12,14 +12,13 @@
 #ifndef NHKEX_DAEMON_ROOM_H
 #define NHKEX_DAEMON_ROOM_H
 
-#include "daemon/net/loop.h"
+#include "daemon/net/list.h"
+
+struct peer;
+struct router;
 
 enum room_class { ROOM_SPARES, ROOM_HANDSHAKES, ROOM_STRANGERS, ROOM_CLASSES };
-enum { ROOM_RANKS = 65, ROOM_WAITERS = 64 };
-
-struct room_limits {
-    unsigned slots, links;
-};
+enum { ROOM_RANKS = 65, ROOM_FEWEST_DESCRIPTORS = 6 };
 
 /* One peer's links of one class. */
 struct share {
@@ -35,30 +34,34 @@ struct place {
 };
 
 struct room {
-    struct room_limits limits;
-    unsigned slots, links, stream_links; /* in use */
+    unsigned descriptors; /* for links and applications */
+    unsigned most_slots, most_links;
+
     unsigned held[ROOM_CLASSES];
     struct share strangers;
-
     struct list ranks[ROOM_CLASSES][ROOM_RANKS]; /* the shares, by their count */
-    struct task *waiters[ROOM_WAITERS];
-    unsigned waiter_count;
 };
 
-void room_init(struct room *room, struct room_limits limits);
+void room_init(struct room *room, unsigned descriptors);
 void share_init(struct share *share, enum room_class class);
+
+/* Shares out the descriptors. Call it whenever the keys have changed. */
+void room_plan(struct router *router);
 
 /* Makes the place the newest of that share, or of none. */
 void room_move(struct room *room, struct place *place, struct share *share);
 
 /* A place that must go, or NULL. Move it before asking again. */
-struct place *room_excess(const struct room *room);
+struct place *room_excess(const struct router *router);
 
-/* Where there are other peers, the last slots are only for one that `holds` fewer than are left. */
-bool room_has_slot(const struct room *room, unsigned holds, bool has_rivals);
+/* Users who wait hold slots too. */
+unsigned room_slots_in_use(const struct router *router);
 
-/* The task is woken once, by the next call of room_notify. */
-void room_wait(struct room *room, struct task *task);
-void room_notify(struct room *room);
+/* Near the limit, a peer gets a new slot only if it holds fewer than are still free; `peer` may be
+ * NULL. The second is for a user who holds a slot already, and has now named its peer. */
+bool room_has_slot(const struct router *router, const struct peer *peer);
+bool room_lets_user_join(const struct router *router, const struct peer *peer);
+
+bool room_has_link(const struct router *router);
 
 #endif

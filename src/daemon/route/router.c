@@ -1,18 +1,23 @@
 #include "daemon/route/router.h"
 
+#include <sodium.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-void router_init(struct router *router, const struct route_settings *settings,
-                 const struct role *role, struct loop *loops, unsigned loop_count,
-                 struct room_limits limits)
+bool router_init(struct router *router, const struct settings *settings, const struct role *role,
+                 struct loop *loops, unsigned loop_count, unsigned descriptors)
 {
-    *router = (struct router){
-        .settings = settings, .role = role, .loops = loops, .loop_count = loop_count};
-    room_init(&router->room, limits);
-    list_init(&router->links);
-    list_init(&router->queued_keys);
-    list_init(&router->peers);
+    *router = (struct router){.settings = settings,
+                              .role = role,
+                              .link_settings = settings->link,
+                              .loops = loops,
+                              .loop_count = loop_count};
+    randombytes_buf(router->link_settings.terms.instance, NH_INSTANCE_BYTES);
+    list_init(&router->links.all);
+    list_init(&router->peers.all);
+    list_init(&router->feed.queue);
+    room_init(&router->room, descriptors);
+    return services_init(&router->services, settings);
 }
 
 static void summarize(struct router *router, size_t window, uint64_t now)
@@ -33,14 +38,15 @@ bool router_count(struct router *router, struct service *service, enum outcome o
     const bool has_reason = outcome == STREAM_ABORTED && abort_reason <= NH_ABORT_KEY_IN_USE;
     const size_t window = has_reason ? OUTCOMES + abort_reason : outcome;
 
+    ASSERT_LOCKED(router);
     if (!service || outcome < STREAM_OK)
-        service = &router->settings->services->unnamed;
+        service = &router->services.unnamed;
     service->results[outcome]++;
     if (outcome == HANDSHAKE_OK || outcome == HANDSHAKE_EMPTY || outcome == STREAM_OK ||
         outcome == STREAM_EMPTY)
         return false;
     if (router->settings->verbosity == LOG_QUIET)
-        return router->settings->is_pipe;
+        return router->settings->mode == MODE_PIPE;
 
     const uint64_t now = clock_now();
 

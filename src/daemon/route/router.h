@@ -1,83 +1,60 @@
-/* What the parts of this layer share. The shared lock guards all of it: every function of the layer
+/* What the parts of this layer share. The loops' lock guards all of it: every function of the layer
  * needs that lock, unless it says otherwise. */
 #ifndef NHKEX_DAEMON_ROUTER_H
 #define NHKEX_DAEMON_ROUTER_H
 
-#include "daemon/route/room.h"
+#include "daemon/route/peer.h"
 #include "daemon/route/services.h"
-#include "os/message.h"
 
-#define MAX_WORKERS 256
-
-enum verbosity { LOG_QUIET, LOG_NORMAL, LOG_VERBOSE };
-
-/* Where agreed keys go. */
-struct key_feed_settings {
-    const char *path; /* NULL without a key feed */
-    bool is_directory;
-    const char *program; /* or NULL */
-    uint64_t rekey_ms;
+/* What a server and a client do differently. */
+struct role {
+    /* Something has changed for this peer, or its alarm has rung. */
+    void (*settle)(struct peer *);
+    /* Only a client has these. */
+    void (*drain)(struct router *);
+    void (*keys_changed)(struct router *);
+    void (*key_settled)(struct router *, enum key_result);
 };
 
-struct route_settings {
-    struct nh_link_settings link;
-    struct services *services;
-    struct key_feed_settings key_feed;
-    enum verbosity verbosity;
-    unsigned spare;
-    bool has_one_peer;
-
-    /* A client's. */
-    struct remote *server;
-    const nhkex_scheme *scheme;
-    bool has_users, exposes;
-    bool is_pipe;
-};
-
-struct peer_key;
-struct pool;
+enum router_phase { ROUTER_RUNNING, ROUTER_DRAINING, ROUTER_STOPPING };
 
 struct router {
-    const struct route_settings *settings;
-    struct loop *loops; /* the first is the main one */
-    unsigned loop_count, loads[MAX_WORKERS];
+    const struct settings *settings;
+    const struct role *role;
+    struct nh_link_settings link_settings; /* with this process's instance */
+    enum router_phase phase;
+
+    /* The workers. Listeners, alarms and the ends of jobs run on the first. */
+    struct loop *loops;
+    unsigned loop_count;
+
+    struct links links;
+    struct peers peers;
     struct room room;
-    bool draining, stopping;
-
-    struct list links;
-    uint64_t serial;     /* of the newest link */
-    unsigned live_links; /* those that have not failed */
-    unsigned spare_links, peers_online;
-
-    /* See key_feed.h. */
-    struct list queued_keys;
-    unsigned installs; /* in progress */
-
-    struct list peers;
-    void *peers_by_name;
-    struct peer_key *keys; /* in the order of their ids */
-    size_t key_count;
+    struct services services;
+    struct key_feed feed;
+    unsigned users;            /* who have no link yet */
+    struct task *slot_watcher; /* is woken whenever a slot is freed, unless it is NULL */
 
     /* One for each outcome, and then one for each reason that a peer gives for an ABORT. */
     struct log_window windows[OUTCOMES + NH_ABORT_KEY_IN_USE + 1];
-
-    /* The server's or the client's part. */
-    const struct role *role;
 };
 
-enum key_result { KEY_INSTALLED, KEY_NOT_INSTALLED, KEY_ABANDONED /* its link ended first */ };
+/* Links and applications may use that many descriptors. False if memory is short. */
+bool router_init(struct router *router, const struct settings *settings, const struct role *role,
+                 struct loop *loops, unsigned loop_count, unsigned descriptors);
 
-struct role {
-    /* A pool has changed, and now lacks that many links. */
-    void (*get_links)(struct router *, struct pool *, unsigned lacking);
-    void (*keys_changed)(struct router *);
-    void (*drain)(struct router *);
-    void (*key_settled)(struct router *, enum key_result); /* only a client's */
-};
+static inline void router_lock(const struct router *router)
+{
+    loop_lock(router->loops);
+}
 
-void router_init(struct router *router, const struct route_settings *settings,
-                 const struct role *role, struct loop *loops, unsigned loop_count,
-                 struct room_limits limits);
+static inline void router_unlock(const struct router *router)
+{
+    loop_unlock(router->loops);
+}
+
+#define ASSERT_LOCKED(router) assert(loop_is_locked((router)->loops))
 
 /* Counts the outcome. Returns whether its line may be logged now. `service` may be NULL. */
 bool router_count(struct router *router, struct service *service, enum outcome outcome,

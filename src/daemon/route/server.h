@@ -2,13 +2,13 @@
 #ifndef NHKEX_DAEMON_SERVER_H
 #define NHKEX_DAEMON_SERVER_H
 
-#include "daemon/net/listener.h"
 #include "daemon/route/router.h"
 
-extern const struct role server_role;
+/* As router_init. */
+bool server_init(struct router *router, const struct settings *settings, struct loop *loops,
+                 unsigned loop_count, unsigned descriptors);
 
-/* As in struct listener_events, so they take the lock themselves. */
-bool server_has_room(struct router *router, struct task *listener);
+/* Takes the socket of a new link. */
 void server_accept(struct router *router, int fd, const union sockaddr_any *from);
 
 #endif

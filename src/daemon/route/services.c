@@ -1,50 +1,58 @@
 #include "daemon/route/services.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_LEARNED = 64 };
 
-struct service *services_find(struct services *services, const char *name)
-{
-    struct service *service = services->unnamed.next;
-
-    while (service && strcmp(service->name, name) != 0)
-        service = service->next;
-    return service;
-}
-
-struct service *services_add(struct services *services, const char *name)
+/* Where the service is in the list, or where it would be added. */
+static struct service **place_of(struct services *services, const char *name)
 {
     struct service **place = &services->unnamed.next;
 
     while (*place && strcmp((*place)->name, name) != 0)
         place = &(*place)->next;
-    if (*place)
-        return *place;
-    *place = calloc(1, sizeof **place);
-    if (*place)
+    return place;
+}
+
+/* NULL if memory is short. */
+static struct service *add(struct services *services, const char *name)
+{
+    struct service **place = place_of(services, name);
+
+    if (!*place && (*place = calloc(1, sizeof **place)))
         snprintf((*place)->name, sizeof(*place)->name, "%s", name);
     return *place;
 }
 
-struct service *services_learn(struct services *services, const char *name)
+bool services_init(struct services *services, const struct settings *settings)
 {
-    struct service *service = services_find(services, name);
+    *services = (struct services){0};
+    for (size_t i = 0; i < settings->target_count; i++) {
+        struct service *service = add(services, settings->targets[i].service);
 
-    if (!service && services->learned < MOST_LEARNED) {
-        services->learned++;
-        service = services_add(services, name);
+        if (!service || !(service->target = malloc(sizeof *service->target)))
+            return false;
+        remote_init(service->target, &settings->targets[i].address);
     }
+    for (size_t i = 0; i < settings->entrance_count; i++)
+        if (settings->entrances[i].kind == ENTRANCE_USERS &&
+            !add(services, settings->entrances[i].service))
+            return false;
+    return true;
+}
+
+struct service *services_find(struct services *services, const char *name)
+{
+    struct service *service = *place_of(services, name);
+
     return service ? service : &services->unnamed;
 }
 
-bool service_allows(const struct service *service, const char *peer)
+struct service *services_learn(struct services *services, const char *name)
 {
-    for (size_t i = 0; i < service->allowed_count; i++)
-        if (fnmatch(service->allowed[i], peer, 0) == 0)
-            return true;
-    return service->allowed_count == 0;
+    if (!*place_of(services, name) && services->learned < MOST_LEARNED && add(services, name))
+        services->learned++;
+    return services_find(services, name);
 }

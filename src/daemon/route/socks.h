@@ -4,7 +4,8 @@
 
 #include "daemon/route/router.h"
 
-/* Call it on the main thread, without the lock. */
-void socks_accept(struct router *router, int fd, const union sockaddr_any *from);
+/* Call it on the router's first loop. */
+void socks_accept(struct router *router, const struct application *app,
+                  const union sockaddr_any *from);
 
 #endif

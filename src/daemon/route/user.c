@@ -1,85 +1,111 @@
 #include "daemon/route/user.h"
 
 #include "daemon/net/socket.h"
+#include "daemon/route/router.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { RETRIES = 2 };
+static bool has_socket(const struct application *app)
+{
+    return app->kind == APP_SOCKET && app->socket.fd >= 0;
+}
 
 static void log_refusal(struct router *router, const union sockaddr_any *from, const char *service,
                         enum outcome outcome, const char *why)
 {
     char address[ADDRESS_TEXT_BYTES];
 
-    if (router_count(router, services_find(router->settings->services, service), outcome, 0))
+    if (!router_count(router, services_find(&router->services, service), outcome, 0))
+        return;
+    if (router->settings->mode == MODE_PIPE)
+        report("%s", why);
+    else
         report("user %s: %s", sockaddr_format(address, from), why);
 }
 
-struct user *user_new(struct router *router, struct peer *peer, const char *service, int fd,
-                      const union sockaddr_any *from)
+struct user *user_new(struct router *router, const struct peer *peer, const char *service,
+                      const struct application *app, const union sockaddr_any *from)
 {
     const uint64_t now = clock_now();
-    struct user *user = malloc(sizeof *user);
+    const bool has_slot = room_has_slot(router, peer);
+    struct user *user = has_slot ? malloc(sizeof *user) : NULL;
     char why[64] = "refused: out of memory";
 
-    if (user && slot_take(router, peer)) {
+    if (user) {
         *user = (struct user){.router = router,
-                              .peer = peer,
-                              .fd = fd,
+                              .app = *app,
                               .address = *from,
                               .arrived = now,
                               .deadline = now + router->settings->link.handshake_ms,
-                              .retries = router->settings->is_pipe ? 0 : RETRIES,
+                              .retries = router->settings->mode == MODE_PIPE ? 0 : 2,
                               .refusal = SOCKS_HOST_UNREACHABLE};
         list_init(&user->node);
         snprintf(user->request.service, sizeof user->request.service, "%s", service);
+        router->users++;
         return user;
     }
-    if (user)
+    if (!has_slot)
         snprintf(why, sizeof why, "refused: the limit of %u connections is reached",
-                 router->room.limits.slots);
+                 router->room.most_slots);
     log_refusal(router, from, service, STREAM_BUSY, why);
-    close(fd);
-    free(user);
+    if (has_socket(app))
+        close(app->socket.fd);
     return NULL;
 }
 
-/* The socket's buffer is empty, so the reply fits. */
-void user_reply(struct user *user, enum socks_code code)
+bool user_has_left(const struct user *user)
 {
-    uint8_t reply[SOCKS_REPLY_BYTES];
-
-    socks_write_reply(reply, code);
-    if (user->awaits_reply)
-        send(user->fd, reply, sizeof reply, 0);
-    user->awaits_reply = false;
+    return has_socket(&user->app) && socket_error(user->app.socket.fd) != 0;
 }
 
-/* Unread input would turn the close into a reset, which may overtake the refusal. */
-static void send_refusal(struct user *user)
+void user_join(struct user *user, struct link *link)
 {
-    uint8_t unread[SOCKS_MAX_BYTES];
+    user->router->users--;
+    link->user = user;
+}
 
-    recv(user->fd, unread, sizeof unread, 0);
-    user_reply(user, user->refusal);
-    socket_close_cleanly(user->fd);
+void user_attach(struct user *user, struct attachment *attachment)
+{
+    attachment->app = user->app;
+    if (user->awaits_reply) {
+        socks_write_reply(attachment->preamble, SOCKS_SUCCEEDED);
+        attachment->preamble_len = SOCKS_REPLY_BYTES;
+    }
+    user->awaits_reply = false;
+    if (has_socket(&user->app))
+        user->app.socket.fd = -1;
+}
+
+/* Unread input would turn the close into a reset, which may overtake the refusal. The socket's
+ * buffer is empty, so the reply fits. */
+static void send_refusal(int fd, enum socks_code code)
+{
+    uint8_t bytes[SOCKS_MAX_BYTES];
+
+    recv(fd, bytes, sizeof bytes, 0);
+    socks_write_reply(bytes, code);
+    send(fd, bytes, SOCKS_REPLY_BYTES, 0);
+    socket_close_cleanly(fd);
 }
 
 void user_disconnect(struct user *user)
 {
-    if (user->fd >= 0 && user->awaits_reply)
-        send_refusal(user);
-    else if (user->fd >= 0)
-        close(user->fd);
-    user->fd = -1;
+    if (!has_socket(&user->app))
+        return;
+    if (user->awaits_reply)
+        send_refusal(user->app.socket.fd, user->refusal);
+    else
+        close(user->app.socket.fd);
+    user->app.socket.fd = -1;
 }
 
 void user_free(struct user *user)
 {
-    slot_release(user->router, user->peer);
+    if (user->router->slot_watcher)
+        task_wake(user->router->slot_watcher);
     user_disconnect(user);
     free(user);
 }
@@ -93,5 +119,6 @@ void user_refuse(struct user *user, enum outcome outcome, const char *format, ..
     vsnprintf(why, sizeof why, format, args);
     va_end(args);
     log_refusal(user->router, &user->address, user->request.service, outcome, why);
+    user->router->users--;
     user_free(user);
 }

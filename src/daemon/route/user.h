@@ -2,35 +2,40 @@
 #ifndef NHKEX_DAEMON_USER_H
 #define NHKEX_DAEMON_USER_H
 
-#include "daemon/route/peer.h"
+#include "daemon/route/link_state.h"
 #include "daemon/route/socks_wire.h"
 
 struct user {
     struct list node;
     struct router *router;
-    struct peer *peer; /* NULL until a SOCKS request names it */
-    int fd;            /* -1 while a stream has it */
+    struct application app; /* its socket is -1 once a stream has it, or it has been closed */
     union sockaddr_any address;
     struct nh_open_request request;
     uint64_t arrived, deadline;
-    unsigned retries;  /* how many more new links may fail under it */
-    bool awaits_reply; /* to its SOCKS request */
-    bool holds_byte;   /* the last of that request is still in its Unix socket, as the anchor */
-    enum socks_code refusal; /* which it gets if no link takes it */
+    bool awaits_reply;       /* to its SOCKS request */
+    enum socks_code refusal; /* which it gets if no stream takes it */
+    unsigned retries;
 };
 
-/* Takes the socket. Without a free slot, it refuses the user and returns NULL. */
-struct user *user_new(struct router *router, struct peer *peer, const char *service, int fd,
-                      const union sockaddr_any *from);
+/* Takes the application. Without a free slot, it refuses the user and returns NULL. `peer` may be
+ * NULL. */
+struct user *user_new(struct router *router, const struct peer *peer, const char *service,
+                      const struct application *app, const union sockaddr_any *from);
 
-/* Sends the SOCKS reply, if one is owed. */
-void user_reply(struct user *user, enum socks_code code);
+/* Whether it has reset its connection while it waited. */
+bool user_has_left(const struct user *user);
 
-/* Resets the user, or refuses its SOCKS request, unless a stream has its socket. */
+/* The first gives the user, and its slot, to a link. The second gives the application to that
+ * link's stream. */
+void user_join(struct user *user, struct link *link);
+void user_attach(struct user *user, struct attachment *attachment);
+
+/* For a user who has joined a link. The first resets it, or refuses its SOCKS request, unless a
+ * stream has its socket. */
 void user_disconnect(struct user *user);
 void user_free(struct user *user);
 
-/* Counts and logs the outcome, and frees the user. */
+/* For one who has not: counts and logs the outcome, and frees the user. */
 void user_refuse(struct user *user, enum outcome outcome, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

@@ -7,8 +7,6 @@
 #include "daemon/net/endpoint.h"
 #include "daemon/net/resolver.h"
 
-#include <stdatomic.h>
-
 #define STREAM_METERS 2
 #define MAX_PREAMBLE_BYTES 320
 
@@ -19,22 +17,33 @@ struct meter {
     _Atomic uint64_t sent, received;
 };
 
-/* A user who has connected, a target to dial, or an endpoint of the owner's own. */
+/* What a link's bytes go to and come from. */
 struct application {
-    const struct endpoint_ops *ops;
-    void *context;
-    bool is_user;
-    int fd, family;  /* the user's; fd may be STDIO_FD */
-    bool holds_byte; /* see net/unix_anchor.h */
-    struct remote *target;
-    uint8_t preamble[MAX_PREAMBLE_BYTES]; /* goes to the target ahead of the stream */
+    enum { APP_SOCKET, APP_TARGET, APP_OTHER } kind;
+    union {
+        struct {
+            int fd, family;
+            bool holds_byte; /* see net/unix_anchor.h */
+        } socket;            /* which has been accepted */
+        struct remote *target;
+        struct {
+            const struct endpoint_ops *ops;
+            void *context;
+        } other;
+    };
+};
+
+/* The owner's answer when a link has been opened. */
+struct attachment {
+    struct application app;
+    uint8_t preamble[MAX_PREAMBLE_BYTES]; /* goes to the application ahead of the stream */
     size_t preamble_len;
     struct meter *meters[STREAM_METERS];
 };
 
 enum stream_result {
     STREAM_COMPLETE,
-    STREAM_DROPPED,    /* the peer closed or retired a spare, which is no failure */
+    STREAM_DROPPED,    /* the peer closed a spare, which is no failure */
     STREAM_CANCELLED,  /* by the owner */
     STREAM_LINK_FAULT, /* see the link's `fault` */
     STREAM_NO_SERVER,  /* the dial failed */
@@ -48,39 +57,33 @@ struct stream_end {
     bool user_is_intact; /* no byte of the user was sent, and its socket is the owner's again */
 };
 
-/* All are called on the stream's own thread, with the shared lock held. */
+/* All are called on the stream's own thread, with the lock held. */
 struct stream_events {
     /* Gives the credential for the header. A client fills in the header, too. */
     enum nh_refusal (*find_key)(void *owner, struct nh_header *, struct nh_credential *);
-    void (*key_proved)(void *owner, const struct nh_link *);
-    void (*ready)(void *owner, const struct nh_link *);
-    /* A server's PING asks for that many links, at least one. Only a client needs it. */
-    void (*pinged)(void *owner, unsigned count);
-    /* A record has come after this side's PING or OPEN. */
-    void (*answered)(void *owner);
-    /* The peer has sent OPEN. Returns 0, or a reason to abort. */
-    enum nh_abort_reason (*serve)(void *owner, const struct nh_link *,
-                                  const struct nh_open_request *, struct application *);
-    /* This side has sent OPEN, and the link is live. The user's socket is now the stream's. */
-    void (*take_user)(void *owner, const struct nh_link *, struct application *);
-    /* `port` is the one that the target sees, or 0. */
+    /* Something has come from the peer before any OPEN. `count` is that of a PING. */
+    void (*heard)(void *owner, const struct nh_link *, enum nh_link_event, unsigned count);
+    /* The link is open, by the peer's request or, with NULL, by the owner's. Returns 0, or a
+     * reason to abort. */
+    enum nh_abort_reason (*attach)(void *owner, const struct nh_link *,
+                                   const struct nh_open_request *, struct attachment *);
+    /* The application is connected. `port` is the one that a target sees, or 0. */
     void (*started)(void *owner, const struct nh_link *, unsigned port);
-    /* Each comes once. Between the two, the last bytes go out. After `closed` the stream is gone.
-     */
+    /* Each comes once, and the last bytes go out in between. Then the stream is gone. */
     void (*ended)(void *owner, const struct nh_link *, const struct stream_end *);
     void (*closed)(void *owner);
 };
 
 /* A command that does not fit the stream's state by then is ignored. */
 struct stream_commands {
-    bool open, awaits_answer; /* the second keeps the user waiting even on a fresh link */
-    struct nh_open_request request;
+    const struct nh_open_request *open; /* must last until `ended` */
+    bool awaits_answer;                 /* keeps the user waiting even on a fresh link */
     bool ping;
     uint16_t count;
     bool retire;
     enum nh_abort_reason abort;
     bool close;    /* with no ABORT, or no wait after it */
-    bool evict;    /* close, unless it has since proved a key and is live */
+    bool evict;    /* close, unless what has arrived by then proves a key */
     bool withdraw; /* close, if the user is intact */
 };
 
@@ -92,6 +95,7 @@ struct stream *stream_accept(struct loop *loop, const struct nh_link_settings *s
                              int family, const struct stream_events *events, void *owner);
 struct stream *stream_dial(struct loop *loop, const struct nh_link_settings *settings,
                            struct remote *server, const struct stream_events *events, void *owner);
+void stream_wake(struct stream *stream);
 
 /* Wakes the stream. Fill in the commands before releasing the lock. */
 struct stream_commands *stream_command(struct stream *stream);

@@ -1,0 +1,11 @@
+/* The life of a server or a client: start, reload, drain and stop. */
+#ifndef NHKEX_DAEMON_DAEMON_H
+#define NHKEX_DAEMON_DAEMON_H
+
+#include "daemon/keyring.h"
+
+/* `load` is the keyring's first reading. It exits, since a job may outlast the daemon. */
+_Noreturn void daemon_run(const struct settings *settings, struct keyring *keyring,
+                          struct key_load *load);
+
+#endif
