@@ -5,8 +5,8 @@ FLEET_SIZE       ?= 100000
 
 # tests/simulation takes these calls in place of the kernel. It also has all that net/loop.c and
 # net/key_out.c define, so the linker leaves those two in the archive.
-DIVERTED := socket bind listen accept4 connect getsockname getsockopt setsockopt send recv \
-            __recv_chk shutdown close
+DIVERTED := socket bind listen accept4 connect getsockname getpeername getsockopt setsockopt \
+            send recv __recv_chk shutdown close
 
 .PHONY: test-simulation simulate-fleet
 

@@ -25,7 +25,7 @@ static inline void side_init(struct side *side, const struct nh_credential *cred
     memset(side, 0, offsetof(struct side, wire));
     side->io =
         (struct nh_link_io){.now = 1000000, .wire.data = side->wire, .plain.data = side->plain + 1};
-    side->settings = (struct nh_link_settings){.terms = {NH_CHACHA20POLY1305, 25, {0}},
+    side->settings = (struct nh_link_settings){.terms = {NH_CHACHA20POLY1305, 25, {0}, 0},
                                                .handshake_ms = 10000,
                                                .takes_use = {false, false, true, true}};
     memset(side->settings.takes_scheme, true, sizeof side->settings.takes_scheme);

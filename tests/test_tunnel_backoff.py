@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tunnel import ABORT, KEY_IN_USE, OPEN, REVOKED, answer, open_data
+from tunnel import ABORT, BUSY, KEY_IN_USE, OPEN, REVOKED, answer, open_data
 from tunnels import (
     Clock,
     key_bytes,
@@ -72,12 +72,14 @@ def aborting(rig, reason):
     return turn_away
 
 
-@pytest.mark.parametrize("why", ["version", "key", "revoked", "key in use"])
+@pytest.mark.parametrize("why", ["version", "key", "busy", "revoked", "no room", "key in use"])
 def test_board_that_is_turned_away_comes_once_a_minute_at_most(rig, why):
     turn_away = {
         "version": refusing(1),
         "key": refusing(4),
+        "busy": refusing(5),
         "revoked": aborting(rig, REVOKED),
+        "no room": aborting(rig, BUSY),
         "key in use": aborting(rig, KEY_IN_USE),
     }[why]
     seen = Attempts(rig, "--expose", rig.address()).pauses(turn_away, 20)
@@ -91,10 +93,9 @@ def test_client_with_every_use_is_turned_away_no_more_often(rig):
     assert any(long and len(list(itertools.islice(group, 4))) == 4 for long, group in run)
 
 
-@pytest.mark.parametrize("why", ["busy", "closed", "spare closed"])
+@pytest.mark.parametrize("why", ["closed", "spare closed"])
 def test_pause_grows_to_five_seconds_while_the_server_fails(rig, why):
     turn_away = {
-        "busy": refusing(5),
         "closed": lambda sock: None,
         "spare closed": lambda sock: answer(sock, key_bytes(rig.key)).receive(),
     }[why]

@@ -10,7 +10,7 @@ import pytest
 
 from model_peer import STALE_AFTER, Scene, last_records, next_record, opened, records_within
 from support import wait_until
-from tunnel import ABORT, DATA, KEY_IN_USE, OPEN, PING, open_data
+from tunnel import ABORT, DATA, OPEN, PING, open_data
 from tunnels import (
     assert_reset,
     exchange,
@@ -25,6 +25,7 @@ from tunnels import (
 pytest_plugins = ["tunnels", "model_peer"]
 pytestmark = pytest.mark.native
 PATIENT = "--handshake-timeout", 100
+VERDICT_AFTER = 3.2  # seconds; a holder has three to answer a newcomer
 
 
 def count(number):
@@ -115,10 +116,9 @@ def test_forward_client_loses_no_user_to_a_restart_of_its_server(rig):
 def test_second_client_with_one_key_gets_no_user(rig):
     tunnel = rig.reverse(rig.greeter(b"first"), "--workers", 2)
     assert rig.greeting(tunnel.entry) == b"first"
-    second = rig.board(tunnel.link, rig.greeter(b"second"))
+    rig.board(tunnel.link, rig.greeter(b"second"))
     for _ in range(50):
         assert rig.greeting(tunnel.entry) == b"first"
-    second.wait_log("another client holds this key")
     tunnel.server.wait_log(r"(?=.*another client)(.*127\.0\.0\.1:\d+){2}")
     assert rig.greeting(tunnel.entry) == b"first"
 
@@ -136,13 +136,15 @@ def newcomer_to(scene):
     return link
 
 
-def test_newcomer_is_aborted_if_the_old_client_answers(rig):
+def test_newcomer_stands_by_if_the_old_client_answers(rig):
     scene = Scene(rig, "reverse server", "--spare", 0, *PATIENT)
     old = scene.spare()
     newcomer = newcomer_to(scene)
     assert next_record(old)[0] == PING
     old.send(DATA)
-    assert last_records(newcomer) == [(ABORT, bytes([KEY_IN_USE]))]
+    assert records_within(newcomer, VERDICT_AFTER) == []
+    scene.user()
+    wait_for_request(old, 1)
     for link in old, newcomer:
         scene.daemon.wait_log(
             rf"another client.*:{link.sock.getsockname()[1]}\b|"

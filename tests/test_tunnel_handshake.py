@@ -199,7 +199,7 @@ def test_server_takes_the_smaller_keepalive_and_no_unknown_feature(rig):
     sock, key = rig.connect(server.address), key_bytes(rig.key)
     state = Handshake(channel.make_header(FORWARD, "newhope", key, 2), key, None, None)
     sock.sendall(state.header + state.write1(bytes([CHACHA, 0, 7, 0xFF]) + b"instance"))
-    assert state.read2(read_exactly(sock, ANSWER)[1:]) == bytes([CHACHA, 0, 7, 0])
+    assert state.read2(read_exactly(sock, ANSWER)[1:]) == bytes([CHACHA, 0, 7, 1])
 
 
 BAD_ANSWERS = {
@@ -208,7 +208,7 @@ BAD_ANSWERS = {
     "two ciphers": [CHACHA | AES_GCM, 0, 25, 0],
     "no keepalive": [CHACHA, 0, 0, 0],
     "a longer keepalive": [CHACHA, 0, 26, 0],
-    "a feature that was not offered": [CHACHA, 0, 25, 1],
+    "a feature that was not offered": [CHACHA, 0, 25, 2],
 }
 
 
@@ -217,7 +217,7 @@ def test_client_refuses_terms_that_it_did_not_offer(rig, name):
     server = rig.target()
     pipe, sock = rig.pipe(server.address, "--cipher", "chacha20poly1305"), server.accept()
     state = Handshake(read_exactly(sock, 15), key_bytes(rig.key), None, None)
-    assert state.read1(read_exactly(sock, state.sizes[0]))[:4] == bytes([CHACHA, 0, 25, 0])
+    assert state.read1(read_exactly(sock, state.sizes[0]))[:4] == bytes([CHACHA, 0, 25, 1])
     sock.sendall(b"\0" + state.write2(bytes(BAD_ANSWERS[name])))
     assert read_until_the_end(sock) == b""
     assert pipe.wait() == 1 and "handshake failed" in pipe.log

@@ -21,12 +21,14 @@ from support import wait_until
 from tunnel import (
     ABORT,
     BUSY,
+    CONNECTED,
     DATA,
     END,
     NO_SERVICE,
     OPEN,
     PING,
     RETIRE,
+    SENDS_CONNECTED,
     UNREACHABLE,
     open_data,
 )
@@ -69,7 +71,14 @@ def test_spare_carries_keepalives_and_fails_when_silent(rig):
     assert [last_records(link) for link in links] == [[]] * 4
 
 
-ON_ANY_SPARE = [(DATA, b"x"), (END, b""), (6, b""), (RETIRE, b"x"), (ABORT, b"\2")]
+ON_ANY_SPARE = [
+    (DATA, b"x"),
+    (END, b""),
+    (CONNECTED, b""),
+    (7, b""),
+    (RETIRE, b"x"),
+    (ABORT, b"\2"),
+]
 FROM_THE_OTHER_SIDE = [(OPEN, open_data()), (PING, NO_COUNT)]
 FROM_THE_OPENER = [
     (RETIRE, b""),
@@ -105,6 +114,16 @@ def test_open_that_leads_nowhere_is_aborted(dialler, service, reason):
     link.sock.sendall(link.seal(OPEN, open_data(service)) + link.seal(DATA, b"request"))
     assert last_records(link) == [(ABORT, bytes([reason]))]
     scene.daemon.wait_log(service if reason == NO_SERVICE else "connection refused")
+
+
+@pytest.mark.parametrize("features", [0, SENDS_CONNECTED])
+def test_only_a_reverse_client_says_that_its_target_has_accepted(dialler, features):
+    scene = dialler(terms={"features": features})
+    link, target = scene.stream()
+    target.sendall(b"banner")
+    if features and not scene.is_server:
+        assert next_record(link) == (CONNECTED, b"")
+    assert next_record(link) == (DATA, b"banner")
 
 
 def test_open_past_the_stream_limit_is_aborted(rig, dialler):
@@ -159,16 +178,17 @@ def test_user_whose_bytes_were_sent_is_reset_and_they_are_never_sent_again(opene
 
 @pytest.mark.threads
 @pytest.mark.parametrize("failure", ["close", "reset", "misdeed"])
-def test_user_who_sent_nothing_outlives_a_link_that_fails_unanswered(opener, failure):
+def test_user_who_sent_nothing_gets_no_second_open(opener, failure):
     scene = opener(*PATIENT, "--workers", 2)
-    link, user = scene.usable_spare(), scene.user()
+    link = scene.usable_spare()
+    link.send(DATA)
+    user = scene.user()
     opened([link], answers=False)
     if failure == "misdeed":
         link.sock.sendall(b"\0\x11" + bytes(17))
     else:
         reset(link.sock) if failure == "reset" else link.sock.close()
-    scene.supply().send(DATA, b"banner")
-    assert read_exactly(user, 6) == b"banner"
+    assert_reset(user)
 
 
 def test_user_is_reset_when_a_link_fails_that_has_answered(opener):
@@ -177,38 +197,41 @@ def test_user_is_reset_when_a_link_fails_that_has_answered(opener):
     assert_reset(user)
 
 
-def stale_openings(rig, *options):
-    """For each opener: its scene, a stale link that it has just opened, and the user."""
+def stale_spares(rig, *options):
+    """For each opener: its scene, a stale link that it has just pinged, and the user who waits."""
     scenes = [Scene(rig, role, *options, "--workers", 2) for role in OPENERS]
     links = [scene.usable_spare() for scene in scenes]
+    for link in links:
+        records_within(link, 0)  # what a server asked for while this link was its line
+        link.send(DATA)
     time.sleep(STALE_AFTER)
     for scene, link in zip(scenes, links, strict=True):
-        records_within(link, 0)  # what a server asked for while this link was its line
         user = scene.user(b"request")
-        assert next_record(link) == (PING, NO_COUNT) and link.receive()[0] == OPEN
+        assert next_record(link) == (PING, NO_COUNT)
         assert records_within(link) == []
         yield scene, link, user
 
 
 @pytest.mark.plain
-def test_users_bytes_wait_for_the_answer_on_a_stale_link(rig):
-    for _, link, _ in stale_openings(rig, *PATIENT):
+def test_stale_link_is_opened_once_it_has_answered(rig):
+    for _, link, _ in stale_spares(rig, *PATIENT):
         link.send(DATA)
-        assert next_record(link) == (DATA, b"request")
+        assert next_record(opened([link])) == (DATA, b"request")
 
 
 @pytest.mark.threads
 def test_stale_link_that_fails_loses_no_user(rig):
-    for scene, link, _ in stale_openings(rig, *PATIENT):
+    for scene, link, _ in stale_spares(rig, *PATIENT):
         reset(link.sock)
         assert next_record(scene.supply()) == (DATA, b"request")
 
 
 @pytest.mark.threads
-def test_newer_link_overtakes_a_stale_one_that_stays_silent(rig):
-    for scene, link, _ in stale_openings(rig, *PATIENT):
+def test_new_link_takes_the_user_while_a_stale_one_stays_silent(rig):
+    for scene, link, _ in stale_spares(rig, *PATIENT):
         assert next_record(scene.supply()) == (DATA, b"request")
-        assert all(kind == ABORT for kind, _ in last_records(link))
+        link.send(DATA)
+        assert all(kind != OPEN for kind, _ in records_within(link))
 
 
 @pytest.mark.plain
@@ -216,9 +239,13 @@ def test_link_is_stale_after_the_machine_slept(rig, opener):
     clock = Clock(rig)
     scene = opener(*PATIENT, env=clock.env)
     link = scene.usable_spare()
+    records_within(link, 0)
+    link.send(DATA)
+    assert all(kind == PING for kind, _ in records_within(link))
     clock.advance(10, asleep=True)
     scene.user(b"request")
-    assert records_within(opened([link], answers=False)) == []
+    assert next_record(link) == (PING, NO_COUNT)
+    assert records_within(link) == []
 
 
 def test_unanswered_ping_fails_the_link_within_the_handshake_timeout(opener):

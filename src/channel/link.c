@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    FRESH_MS = 2000,
     SILENT_PERIODS = 3,
     SLOWEST_BYTES_PER_SECOND = 256,
     STACK_USED_BYTES = 4096, /* by libgcrypt's ciphers */
@@ -43,6 +42,11 @@ static void free_handshake(struct nh_link *link)
 static bool is_opener(const struct nh_link *link)
 {
     return link->is_server == (link->header.use == NH_USE_REVERSE);
+}
+
+static bool uses_connected(const struct nh_link *link)
+{
+    return link->header.use == NH_USE_REVERSE && (link->agreed.features & NH_FEATURE_CONNECTED);
 }
 
 static uint64_t keepalive_ms(const struct nh_link *link)
@@ -354,7 +358,7 @@ static void enter_open(struct nh_link *link, const struct nh_open_request *reque
 }
 
 void nh_link_open(struct nh_link *link, struct nh_link_io *io,
-                  const struct nh_open_request *request)
+                  const struct nh_open_request *request, bool awaits_target)
 {
     uint8_t data[NH_MAX_OPEN_BYTES];
 
@@ -364,7 +368,7 @@ void nh_link_open(struct nh_link *link, struct nh_link_io *io,
         nh_link_ping(link, io, 0);
     enter_open(link, request);
     link->unanswered = true;
-    link->may_send = io->now - link->heard_at < FRESH_MS;
+    link->awaits_target = awaits_target && uses_connected(link);
     send_control(link, io, NH_OPEN, data, nh_open_request_write(data, request));
 }
 
@@ -374,6 +378,12 @@ void nh_link_retire(struct nh_link *link, struct nh_link_io *io)
         return;
     send_control(link, io, NH_RETIRE, "", 0);
     link->deadline = io->now + link->settings->handshake_ms;
+}
+
+void nh_link_connected(struct nh_link *link, struct nh_link_io *io)
+{
+    if (link->state == NH_LINK_OPEN && uses_connected(link))
+        send_control(link, io, NH_CONNECTED, "", 0);
 }
 
 void nh_link_send(struct nh_link *link, struct nh_link_io *io, uint8_t *data, size_t len)
@@ -454,7 +464,7 @@ static enum nh_link_event take_open(struct nh_link *link, struct nh_link_io *io,
         (link->header.use == NH_USE_FORWARD && io->request.origin.len > 0))
         return broken(link, io, "an OPEN is malformed");
     enter_open(link, &io->request);
-    link->confirmed = link->may_send = true;
+    link->confirmed = true;
     link->deadline = NH_NEVER;
     return NH_EVENT_OPEN;
 }
@@ -499,14 +509,15 @@ static enum nh_link_event take_record(struct nh_link *link, struct nh_link_io *i
 {
     const uint8_t *data = io->plain.data + io->plain.len;
     const bool is_sign_of_life = record.type == NH_DATA && record.len == 0;
+    const bool is_aside = is_sign_of_life || record.type == NH_RETIRE;
 
     link->heard_at = io->now;
     if (link->state == NH_LINK_CLOSING) /* the peer is still passing bytes to its application */
         return NH_EVENT_NONE;
-    link->may_send = link->state == NH_LINK_OPEN;
-    if (link->unanswered)
+    if (link->unanswered && !(link->awaits_target && is_aside)) {
         link->deadline = NH_NEVER;
-    link->unanswered = false;
+        link->unanswered = link->awaits_target = false;
+    }
 
     if (record.type == NH_OPEN)
         return take_open(link, io, data, record.len);
@@ -528,6 +539,9 @@ static enum nh_link_event take_record(struct nh_link *link, struct nh_link_io *i
         return take_ping(link, io, data);
     if (record.type == NH_RETIRE && record.len == 0)
         return take_retire(link, io);
+    if (record.type == NH_CONNECTED && record.len == 0 && uses_connected(link) && is_opener(link) &&
+        link->state == NH_LINK_OPEN)
+        return NH_EVENT_NONE;
     return broken(link, io, "a record is malformed");
 }
 
@@ -594,6 +608,8 @@ static void miss_deadline(struct nh_link *link, struct nh_link_io *io)
 
     if (link->state < NH_LINK_SPARE)
         fail(link, io, NH_FAULT_TIMEOUT, "handshake timed out after %u s", seconds);
+    else if (link->state == NH_LINK_OPEN && link->awaits_target)
+        fail(link, io, NH_FAULT_SILENT, "timed out: no target accepted in %u s", seconds);
     else if (link->state <= NH_LINK_OPEN && link->unanswered)
         fail(link, io, NH_FAULT_SILENT, "a spare link timed out: no answer in %u s", seconds);
     nh_link_close(link);

@@ -102,8 +102,7 @@ struct nh_link {
     struct nh_header header;
     struct nh_terms agreed;
     bool is_server, confirmed;
-    bool unanswered;             /* no record has come since this side's PING or OPEN */
-    bool may_send;               /* the link is open, and has been fresh since */
+    bool unanswered;             /* this side's PING or OPEN awaits its answer */
     bool has_sent, has_received; /* any stream byte */
     bool end_sent, end_received;
     struct nh_reader in;
@@ -112,7 +111,8 @@ struct nh_link {
     const struct nh_link_settings *settings;
     struct nh_link_handshake *handshake;
     bool reading, carries_key;
-    uint64_t deadline; /* for the handshake, a PING's answer, a retired link or lingering */
+    bool awaits_target; /* so no sign of life answers the OPEN */
+    uint64_t deadline;  /* for the handshake, a PING's answer, a retired link or lingering */
     uint64_t sent_at, heard_at, listening_since;
 };
 
@@ -138,13 +138,18 @@ void nh_link_lost(struct nh_link *link, struct nh_link_io *io, const char *cause
 void nh_link_tick(struct nh_link *link, struct nh_link_io *io, bool reading);
 uint64_t nh_link_due(const struct nh_link *link); /* when the next turn must be, at the latest */
 
-/* These do nothing unless the link is spare. The first two are the opener's. */
+/* These do nothing unless the link is spare. The first two are the opener's. Any record answers
+ * them, but with `awaits_target` only one that shows the target to have accepted, if the peer has
+ * that feature. */
 void nh_link_open(struct nh_link *link, struct nh_link_io *io,
-                  const struct nh_open_request *request);
+                  const struct nh_open_request *request, bool awaits_target);
 void nh_link_ping(struct nh_link *link, struct nh_link_io *io, uint16_t count);
 void nh_link_retire(struct nh_link *link, struct nh_link_io *io);
 
-/* These need `may_send`. The data has a byte of headroom; see record.h. */
+/* This side's target has accepted. */
+void nh_link_connected(struct nh_link *link, struct nh_link_io *io);
+
+/* These need an open link. The data has a byte of headroom; see record.h. */
 void nh_link_send(struct nh_link *link, struct nh_link_io *io, uint8_t *data, size_t len);
 void nh_link_end(struct nh_link *link, struct nh_link_io *io);
 

@@ -9,7 +9,7 @@ static void write_shared_fields(uint8_t *payload, const struct nh_terms *terms)
     payload[AT_CIPHERS] = terms->ciphers;
     payload[AT_KEEPALIVE] = (uint8_t)(terms->keepalive >> 8);
     payload[AT_KEEPALIVE + 1] = (uint8_t)terms->keepalive;
-    payload[AT_FEATURES] = 0;
+    payload[AT_FEATURES] = terms->features;
 }
 
 static uint16_t read_keepalive(const uint8_t *payload)
@@ -36,6 +36,7 @@ const char *nh_negotiate_choose(struct nh_terms *agreed, uint8_t payload2[NH_PAY
         return "the client asked for a keepalive of 0";
     agreed->ciphers = cipher->bit;
     agreed->keepalive = keepalive < mine->keepalive ? keepalive : mine->keepalive;
+    agreed->features = mine->features & payload1[AT_FEATURES];
     memcpy(agreed->instance, payload1 + AT_INSTANCE, NH_INSTANCE_BYTES);
     write_shared_fields(payload2, agreed);
     return NULL;
@@ -51,10 +52,11 @@ const char *nh_negotiate_check(struct nh_terms *agreed, const struct nh_terms *m
         return "the server chose a cipher that was not offered";
     if (keepalive == 0 || keepalive > mine->keepalive)
         return "the server chose a keepalive out of range";
-    if (payload2[AT_FEATURES] != 0)
+    if (payload2[AT_FEATURES] & ~mine->features)
         return "the server chose a feature that was not offered";
     *agreed = *mine;
     agreed->ciphers = cipher->bit;
     agreed->keepalive = keepalive;
+    agreed->features = payload2[AT_FEATURES];
     return NULL;
 }

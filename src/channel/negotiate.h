@@ -1,9 +1,7 @@
-/* How a tunnel's two handshake payloads settle its cipher and keepalive period.
+/* How a tunnel's two handshake payloads settle its cipher, keepalive period and features.
  *
  *     payload 1 = ciphers | keepalive[2] | features | instance[8]
- *     payload 2 = cipher  | keepalive[2] | features
- *
- * No feature is defined, so this side offers none and agrees to none. */
+ *     payload 2 = cipher  | keepalive[2] | features */
 #ifndef NHKEX_CHANNEL_NEGOTIATE_H
 #define NHKEX_CHANNEL_NEGOTIATE_H
 
@@ -12,10 +10,13 @@
 
 #define NH_INSTANCE_BYTES 8
 
+enum { NH_FEATURE_CONNECTED = 1 }; /* on a reverse link, the client sends that record */
+
 struct nh_terms {
     uint8_t ciphers;                     /* a set of bits; once agreed, one bit */
     uint16_t keepalive;                  /* seconds */
     uint8_t instance[NH_INSTANCE_BYTES]; /* the client process's random name */
+    uint8_t features;
 };
 
 void nh_negotiate_offer(uint8_t payload1[NH_PAYLOAD1_BYTES], const struct nh_terms *mine);

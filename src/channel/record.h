@@ -11,7 +11,7 @@
 #define NH_MAX_RECORD_LENGTH 65535
 #define NH_MAX_RECORD_OVERHEAD (NH_LENGTH_BYTES + 1 + NH_MAX_TAG_BYTES)
 
-enum nh_record_type { NH_DATA, NH_END, NH_ABORT, NH_OPEN, NH_PING, NH_RETIRE };
+enum nh_record_type { NH_DATA, NH_END, NH_ABORT, NH_OPEN, NH_PING, NH_RETIRE, NH_CONNECTED };
 
 /* One direction of a link. Wipe it after use. */
 struct nh_direction {

@@ -210,6 +210,7 @@ static void read_link_settings(struct parser *p)
     link->takes_use[NH_USE_FORWARD] = p->target.count || p->key_out.count;
     link->takes_use[NH_USE_REVERSE] = p->publish.count || p->socks.count;
     link->terms.ciphers = read_ciphers(p);
+    link->terms.features = NH_FEATURE_CONNECTED;
     link->terms.keepalive = (uint16_t)number(p, &p->keepalive, 1, UINT16_MAX, 25);
     link->handshake_ms = 1000ULL * number(p, &p->handshake_timeout, 1, DAY_SECONDS, 10);
 }

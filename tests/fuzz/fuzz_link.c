@@ -43,7 +43,7 @@ static void take_step(struct party *me, struct party *peer, struct source *sourc
     struct side *side = &me->side;
     struct nh_link *link = &side->link;
     const size_t pending = side->io.wire.len;
-    const bool may_send = link->state == NH_LINK_OPEN && link->may_send && !link->end_sent;
+    const bool may_send = link->state == NH_LINK_OPEN && !link->end_sent;
     const enum step step = take(source, STEPS);
 
     if (step == DELIVER || step == DELIVER_SOME)
@@ -52,7 +52,7 @@ static void take_step(struct party *me, struct party *peer, struct source *sourc
     else if (step == WAIT)
         pass_time(side, take(source, 40000), take(source, 4) > 0);
     else if (step == OPEN && me->is_opener)
-        nh_link_open(link, &side->io, &(struct nh_open_request){.service = "a-1"});
+        nh_link_open(link, &side->io, &(struct nh_open_request){.service = "a-1"}, take(source, 2));
     else if (step == PING && me->is_opener)
         nh_link_ping(link, &side->io, link->is_server ? (uint16_t)take(source, 65536) : 0);
     else if (step == RETIRE && !me->is_opener)
@@ -96,6 +96,8 @@ void fuzz(struct source *source)
     side_init(&client.side, has_identities ? &as_initiator : &keyed);
     side_init(&server.side, has_identities ? &as_responder : &keyed);
     client.side.settings.terms.ciphers = server.side.settings.terms.ciphers = (uint8_t)ciphers;
+    client.side.settings.terms.features = (uint8_t)take(source, 256);
+    server.side.settings.terms.features = NH_FEATURE_CONNECTED;
     client.side.settings.fixed = &offerer;
     server.side.settings.fixed = &accepter;
     client.is_opener = use == NH_USE_FORWARD;

@@ -37,7 +37,8 @@ from channel import (
 )
 
 VERSION = 2
-DATA, END, ABORT, OPEN, PING, RETIRE = range(6)
+DATA, END, ABORT, OPEN, PING, RETIRE, CONNECTED = range(7)
+SENDS_CONNECTED = 1  # a feature bit
 UNREACHABLE, RESET, STOPPING, REVOKED, NO_SERVICE, BUSY, KEY_IN_USE = range(1, 8)
 CIPHERS = (AES_OCB, AEGIS, AES_GCM, CHACHA)  # this server's preference
 INSTANCE = os.urandom(8)
@@ -98,6 +99,7 @@ def answer(
     ciphers: int = CHACHA,
     keepalive: int = 25,
     *,
+    features: int = 0,
     x25519: bytes | None = None,
     coins: bytes | None = None,
 ) -> Link:
@@ -116,7 +118,7 @@ def answer(
     cipher = next((bit for bit in CIPHERS if bit & ciphers & payload1[0]), 0)
     period = min(keepalive, int.from_bytes(payload1[1:3], "big"))
     require(cipher and period, "no common cipher, or a keepalive of 0")
-    payload2 = bytes([cipher]) + period.to_bytes(2, "big") + b"\0"
+    payload2 = bytes([cipher]) + period.to_bytes(2, "big") + bytes([features & payload1[3]])
     sock.sendall(b"\0" + state.write2(payload2))
     return Link(sock, state, payload2, client=False)
 

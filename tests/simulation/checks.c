@@ -102,6 +102,8 @@ static void check_line(struct board *board)
 
     REQUIRE(line || !board->has_been_online || !board->is_sheltered || !fleet.server_is_steady,
             "%s has lost its line, though no fault has touched it", board->name);
+    if (board->is_sheltered && !room_has_slot(peer->router, peer))
+        fleet.last_full_at = now;
     board->has_been_online |= line != NULL;
     if (line && moved_at && now > moved_at + time_to_see_a_dead_line() && fleet.server_is_steady &&
         !board->twin)
@@ -119,8 +121,6 @@ void check_step(struct daemon *daemon)
     REQUIRE(daemon->process.descriptors <= router->room.descriptors,
             "%s has %u descriptors open, of %u", name, daemon->process.descriptors,
             router->room.descriptors);
-    if (is_server && room_slots_in_use(router) + 2 >= router->room.most_slots)
-        fleet.last_full_at = now;
     if (is_server && fleet.is_large)
         return;
     recount_links(router, name);

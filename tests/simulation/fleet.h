@@ -64,7 +64,7 @@ struct fleet {
     bool server_is_steady;  /* no fault touches the server */
     bool is_large;          /* so a recount after each step would take too long */
     uint64_t keys_prepared; /* by the boards */
-    uint64_t last_full_at;  /* when the server last had no slot for a peer that held none */
+    uint64_t last_full_at;  /* when the server last had no slot for a sheltered board */
 };
 
 extern struct fleet fleet;

@@ -564,6 +564,12 @@ DIVERTED(int, getsockname, int fd, struct sockaddr_in *address, UNUSED socklen_t
     return 0;
 }
 
+DIVERTED(int, getpeername, int fd, struct sockaddr_in *address, UNUSED socklen_t *len)
+{
+    *address = sock_at(fd)->remote;
+    return (int)as_result(sock_at(fd)->state == SOCK_OPEN ? 0 : -ENOTCONN);
+}
+
 DIVERTED(int, getsockopt, int fd, int level, int name, int *value, UNUSED socklen_t *len)
 {
     REQUIRE(level == SOL_SOCKET && name == SO_ERROR, "option %d is not simulated", name);

@@ -53,7 +53,7 @@ static void make_spare(enum nh_use use)
 static void make_stream(enum nh_use use)
 {
     make_spare(use);
-    nh_link_open(&opener->link, &opener->io, &web);
+    nh_link_open(&opener->link, &opener->io, &web, false);
     deliver(opener, other);
     deliver(other, opener);
 }
@@ -214,8 +214,7 @@ static void open_confirms_a_new_link_with_no_ping(void **unused)
     (void)unused;
     init_sides();
     shake_hands(NH_USE_FORWARD);
-    nh_link_open(&client.link, &client.io, &web);
-    assert_true(client.link.may_send);
+    nh_link_open(&client.link, &client.io, &web, false);
     send_text(&client, "GET");
     deliver(&client, &server);
     assert_int_equal(server.events[NH_EVENT_PING] + server.events[NH_EVENT_READY], 0);
@@ -226,20 +225,25 @@ static void open_confirms_a_new_link_with_no_ping(void **unused)
 
 /* Spares. */
 
-static void bytes_follow_the_open_only_on_a_fresh_link(void **unused)
+static void only_the_target_answers_an_open_that_awaits_it(void **unused)
 {
     (void)unused;
-    for (enum nh_use use = NH_USE_FORWARD; use <= NH_USE_REVERSE; use++)
-        for (uint64_t age = 1999; age <= 2000; age++) {
-            make_spare(use);
-            pass_time(opener, age, true);
-            nh_link_open(&opener->link, &opener->io, &web);
-            assert_int_equal(opener->link.may_send, age < 2000);
-            deliver(opener, other);
-            assert_int_equal(other->events[NH_EVENT_PING], 1);
-            deliver(other, opener);
-            assert_true(opener->link.may_send && !opener->link.unanswered);
-        }
+    for (uint8_t agreed = 0; agreed <= NH_FEATURE_CONNECTED; agreed++) {
+        init_sides();
+        server.settings.terms.features = NH_FEATURE_CONNECTED;
+        client.settings.terms.features = agreed;
+        shake_hands(NH_USE_REVERSE);
+        pass_time(&client, 0, true);
+        deliver(&client, &server);
+        nh_link_open(&server.link, &server.io, &web, true);
+        deliver(&server, &client);
+        deliver(&client, &server);
+        assert_int_equal(server.link.unanswered, agreed);
+        nh_link_connected(&client.link, &client.io);
+        assert_int_equal(client.io.wire.len > 0, agreed);
+        deliver(&client, &server);
+        assert_false(server.link.unanswered || server.link.fault);
+    }
 }
 
 static void an_unanswered_ping_fails_the_link(void **unused)
@@ -261,7 +265,7 @@ static void retire_closes_a_spare_and_may_cross_an_open(void **unused)
         make_spare(NH_USE_FORWARD);
         nh_link_retire(&server.link, &server.io);
         if (crosses)
-            nh_link_open(&client.link, &client.io, &web);
+            nh_link_open(&client.link, &client.io, &web, false);
         deliver(&client, &server);
         deliver(&server, &client);
         pass_time(&server, 10000, true);
@@ -371,7 +375,7 @@ int main(void)
         TEST(each_refusal_reaches_the_client_in_words),
         TEST(an_unconfirmed_link_gets_no_record_and_times_out),
         TEST(open_confirms_a_new_link_with_no_ping),
-        TEST(bytes_follow_the_open_only_on_a_fresh_link),
+        TEST(only_the_target_answers_an_open_that_awaits_it),
         TEST(an_unanswered_ping_fails_the_link),
         TEST(retire_closes_a_spare_and_may_cross_an_open),
         TEST(a_record_out_of_place_fails_the_link),

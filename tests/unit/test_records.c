@@ -105,7 +105,7 @@ static void bad_terms_fail(void **unused)
     static const uint8_t offers[][NH_PAYLOAD1_BYTES] = {{4, 0, 9}, {0x80, 0, 9}, {1, 0, 0}};
     static const uint8_t answers[][NH_PAYLOAD2_BYTES] = {
         {0, 0, 9}, {3, 0, 9}, {4, 0, 9}, {0x81, 0, 9}, {1, 0, 0}, {1, 0, 26}, {1, 0, 9, 1}};
-    const struct nh_terms mine = {NH_CHACHA20POLY1305 | NH_AES256GCM, 25, {0}};
+    const struct nh_terms mine = {NH_CHACHA20POLY1305 | NH_AES256GCM, 25, {0}, 0};
     uint8_t answer[NH_PAYLOAD2_BYTES];
     struct nh_terms agreed;
 

@@ -57,7 +57,7 @@ static void put_peer(FILE *out, const struct peer *peer)
 {
     const struct settings *settings = peer->router->settings;
     const struct peer_links *links = &peer->links;
-    char address[ADDRESS_TEXT_BYTES];
+    char address[ADDRESS_TEXT_BYTES], standby[ADDRESS_TEXT_BYTES];
     struct peer_status status = {.name = peer->name,
                                  .online = count_links(links->in_state, CONFIRMED_STATES) > 0,
                                  .open_streams = links->in_state[LINK_STREAM],
@@ -71,7 +71,10 @@ static void put_peer(FILE *out, const struct peer *peer)
     if (!is_server(settings))
         status.address = settings->server.text;
     else if (links->last_seen)
-        status.address = sockaddr_format(address, &links->address);
+        status.address =
+            sockaddr_format(address, links->line ? &links->line->address : &links->address);
+    if (!list_is_empty(&links->standby))
+        status.standby = sockaddr_format(standby, &spare_at(links->standby.prev)->address);
     control_put_peer(out, &status);
 }
 

@@ -51,6 +51,8 @@ void control_put_peer(FILE *out, const struct peer_status *peer)
     control_put(out, "peer", "%s", peer->name);
     if (peer->address)
         control_put(out, "address", "%s", peer->address);
+    if (peer->standby)
+        control_put(out, "standby", "%s", peer->standby);
     for (size_t i = 0; i < NUMBERS; i++)
         control_put(out, numbers[i].name, "%" PRIu64,
                     *(const uint64_t *)((const char *)peer + numbers[i].offset));
@@ -86,6 +88,8 @@ bool control_next_peer(struct peer_status *peer, const char **at, const char *en
             *peer = (struct peer_status){.name = field.value};
         if (control_field_is(&field, "address"))
             peer->address = field.value;
+        if (control_field_is(&field, "standby"))
+            peer->standby = field.value;
         for (size_t i = 0; i < NUMBERS; i++)
             if (control_field_is(&field, numbers[i].name))
                 *(uint64_t *)((char *)peer + numbers[i].offset) = strtoull(field.value, NULL, 10);

@@ -2,7 +2,7 @@
  * each NAME=VALUE and a zero byte, of which the last is `end`. A reader skips fields that it does
  * not know, so the command can be newer or older than the daemon.
  *
- *     status    for each peer: peer, online, address, last_seen, open_streams,
+ *     status    for each peer: peer, online, address, standby, last_seen, open_streams,
  *               spare_links, bytes_sent, bytes_received;
  *               then waiting, for each address for users that it cannot listen on
  *     reload    any number of fault and note, and then keys */
@@ -27,6 +27,7 @@ struct control_field {
 struct peer_status {
     const char *name;
     const char *address; /* NULL if it was never seen */
+    const char *standby; /* the address of a second client under this name, or NULL */
     uint64_t online, last_seen, open_streams, spare_links, bytes_sent, bytes_received;
 };
 

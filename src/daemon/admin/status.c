@@ -72,6 +72,10 @@ static void print_row(const struct peer_status *peer, size_t name_width, size_t 
     format_bytes(received, peer->bytes_received);
     printf("%-*s" STATE_COLUMN "%-*s" OTHER_COLUMNS, (int)name_width, name, state,
            (int)address_width, address, streams, sent, received);
+    if (!peer->standby)
+        return;
+    format_cell(address, peer->standby, SHARED_COLUMNS - name_width);
+    printf("%*s" STATE_COLUMN "%s\n", (int)name_width, "", "standby", address);
 }
 
 static size_t widen(size_t width, const char *text)
@@ -112,6 +116,7 @@ static void print_json(struct json *json, const struct peer_status *peer, const 
     json_string(json, "name", peer->name);
     json_bool(json, "online", peer->online);
     json_string(json, "address", peer->address);
+    json_string(json, "standby", peer->standby);
     json_integer(json, "open_streams", (int64_t)peer->open_streams);
     json_integer(json, "spare_links", (int64_t)peer->spare_links);
     json_integer(json, "bytes_sent", (int64_t)peer->bytes_sent);

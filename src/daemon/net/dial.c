@@ -105,7 +105,7 @@ static int try_address(struct dial *dial, uint64_t now)
     dial->due = now + (dial->deadline - now) / (dial->list.count - dial->index);
     if (error == UV_EAGAIN)
         dial->due = earlier(dial->due, now + BACKLOG_RETRY_MS);
-    return error ? error : UV_EAGAIN;
+    return error ? error : socket_connect_result(dial->endpoint);
 }
 
 /* Only a name's address that wasted time loses its place. One that refused costs nothing to try

@@ -39,8 +39,7 @@ struct endpoint {
     size_t queue_sent, queue_len;
 
     struct {
-        bool is_application, is_unix, is_wide;
-        bool delays_acks;             /* an application's, until its first write */
+        bool is_application, is_unix, is_wide, limits_unacked;
         bool holds_byte, never_holds; /* see unix_anchor.h */
         uint64_t check_at;
     } socket;

@@ -52,6 +52,14 @@ void socket_ack_now(const struct endpoint *endpoint)
         set_option(endpoint->watch.fd, IPPROTO_TCP, TCP_QUICKACK, 1);
 }
 
+void socket_limit_unacked(struct endpoint *endpoint, uint64_t ms)
+{
+    if (!endpoint->ops || endpoint->socket.is_unix || endpoint->socket.limits_unacked == (ms > 0))
+        return;
+    set_option(endpoint->watch.fd, IPPROTO_TCP, TCP_USER_TIMEOUT, (int)ms);
+    endpoint->socket.limits_unacked = ms > 0;
+}
+
 int socket_error(int fd)
 {
     int error = 0;
@@ -94,13 +102,7 @@ static ssize_t send_bytes(struct endpoint *endpoint, const uint8_t *bytes, size_
 
     const ssize_t sent = send(endpoint->watch.fd, bytes, len, last ? MSG_MORE : 0);
 
-    if (sent < 0)
-        return -errno;
-    /* A target that uses Nagle's algorithm must not wait for the ACK of its first write. */
-    if (endpoint->socket.delays_acks)
-        socket_ack_now(endpoint);
-    endpoint->socket.delays_acks = false;
-    return sent;
+    return sent < 0 ? -errno : sent;
 }
 
 /* After a reset this fails with ENOTCONN, which says less than the socket's own error. */
@@ -160,12 +162,6 @@ void socket_adopt(struct endpoint *endpoint, int fd, int family, enum socket_kin
         endpoint_fail(endpoint, error);
 }
 
-void socket_release(struct endpoint *endpoint)
-{
-    watch_stop(&endpoint->watch);
-    endpoint->ops = NULL;
-}
-
 /* With nobody listening on a local port, TCP connects a socket to itself if it drew that port. */
 static int start_connecting(int fd, const union sockaddr_any *to, union sockaddr_any *local)
 {
@@ -184,9 +180,7 @@ int socket_connect(struct endpoint *endpoint, const union sockaddr_any *to, enum
     if (fd < 0)
         return -errno;
     socket_prepare(fd, to, kind);
-    /* Bytes that wait for a target can carry the last ACK of TCP's handshake. */
-    endpoint->socket.delays_acks = kind == SOCKET_APPLICATION && endpoint->queue;
-    if (kind == SOCKET_LINK || endpoint->socket.delays_acks)
+    if (kind == SOCKET_LINK)
         socket_delay_acks(fd);
 
     int error = start_connecting(fd, to, local);
@@ -196,6 +190,10 @@ int socket_connect(struct endpoint *endpoint, const union sockaddr_any *to, enum
         socket_reset_on_close(fd, true); /* so that no TIME_WAIT keeps the port from its owner */
         close(fd);
         endpoint->watch.fd = -1;
+    } else if (kind == SOCKET_APPLICATION && sockaddr_is_loopback(to)) {
+        /* It has usually accepted by now, so that news can share a packet with a PING's answer. */
+        endpoint->watch.writable =
+            getpeername(fd, &(union sockaddr_any){0}.any, &(socklen_t){sizeof *to}) == 0;
     }
     return error;
 }

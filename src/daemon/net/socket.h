@@ -15,15 +15,16 @@ void socket_prepare(int fd, const union sockaddr_any *address, enum socket_kind 
 void socket_reset_on_close(int fd, bool reset);
 
 /* Each step of a link's handshake is answered at once, so the answer can carry the ACK. Call it
- * before connect, or after listen. */
+ * before connect, or after listen. An application must get its ACKs at once: Nagle's algorithm
+ * holds its second write until then, and a reset would discard that. */
 void socket_delay_acks(int fd);
 void socket_ack_now(const struct endpoint *endpoint);
 
+/* The connection fails once bytes stay unacknowledged for that long; 0 leaves it to the kernel. */
+void socket_limit_unacked(struct endpoint *endpoint, uint64_t ms);
+
 /* Takes a prepared, connected socket. A failure shows in `endpoint->error`. */
 void socket_adopt(struct endpoint *endpoint, int fd, int family, enum socket_kind kind);
-
-/* Undoes socket_adopt, and leaves the socket open. */
-void socket_release(struct endpoint *endpoint);
 
 /* Returns 0 if the attempt has started, and then gives the local address. UV_EAGAIN means that a
  * Unix socket's backlog is full. */

@@ -39,6 +39,10 @@ void backoff_link_ready(struct backoff *backoff, uint64_t now)
 {
     if (!backoff->good_since)
         backoff->good_since = now;
+}
+
+void backoff_end_pause(struct backoff *backoff)
+{
     backoff->until = 0;
 }
 

@@ -14,6 +14,7 @@ struct backoff {
 /* A refusal will not mend itself soon, so its pauses grow longer. */
 void backoff_fail(struct backoff *backoff, uint64_t now, bool refused);
 void backoff_link_ready(struct backoff *backoff, uint64_t now);
+void backoff_end_pause(struct backoff *backoff);
 void backoff_reset(struct backoff *backoff);
 
 /* When the next attempt may start, with that many in flight: 0 for now, or UINT64_MAX. */

@@ -93,10 +93,8 @@ static void dial_for_users(struct client *client, unsigned lacking)
 {
     struct pool *pool = &client->server->pool;
 
-    if (pool->user_count > client->users_seen)
-        client->user_dials += pool->user_count - client->users_seen;
-    client->users_seen = pool->user_count;
-    client->user_dials = (unsigned)earlier(client->user_dials, pool->user_count);
+    client->user_dials = (unsigned)earlier(client->user_dials + pool->arrivals, pool->user_count);
+    pool->arrivals = 0;
     while (client->user_dials > 0 && next_need(client, FOR_FORWARD, lacking) == 0 &&
            dial(client, FOR_FORWARD))
         client->user_dials--;
@@ -107,7 +105,8 @@ static void dial_for_users(struct client *client, unsigned lacking)
 static void settle(struct peer *server)
 {
     struct client *client = client_of(server->router);
-    const unsigned lacking = pool_settle(server);
+    const struct shortfall shortfall = pool_settle(server);
+    const unsigned lacking = shortfall.for_users + shortfall.for_reserve;
     const uint64_t now = clock_now();
 
     if (client->key_link && now >= client->key_due)
@@ -149,6 +148,17 @@ static void note_success(struct client *client, enum link_use use)
     client->last_failure[0] = '\0';
 }
 
+/* A new link has beaten a PING. If this host's address has changed, the server's spares here are
+ * dead as well, so it is given a new line. */
+static void check_path(struct client *client, uint64_t now)
+{
+    LIST_EACH (node, &client->server->links.pooled)
+        if (spare_at(node)->pinged_at > client->checked_path_at) {
+            client->checked_path_at = now;
+            client->requested += client->requested == 0;
+        }
+}
+
 static void take_ready_link(struct client *client, struct link *link)
 {
     static const struct nh_open_request key_request = {.service = NH_KEY_SERVICE};
@@ -156,6 +166,7 @@ static void take_ready_link(struct client *client, struct link *link)
     const uint64_t now = clock_now();
 
     backoff_link_ready(&client->backoff, now);
+    backoff_end_pause(&client->backoff);
     if (!client->reached && settings->mode != MODE_PIPE &&
         log_window_allows(&client->reached_window, now))
         router_notice(&client->router, "connected: reached the server %s", settings->server.text);
@@ -166,30 +177,35 @@ static void take_ready_link(struct client *client, struct link *link)
         client->key_due = now + KEY_TIMEOUTS * settings->link.handshake_ms;
         return;
     }
-    backoff_link_ready(&client->backoffs[link->use], now);
+    /* A link that a user takes does not show that the server has room for a spare. */
+    if (link->use == FOR_REVERSE || client->server->pool.user_count == 0)
+        backoff_link_ready(&client->backoffs[link->use], now);
     link_set_state(link, link->use == FOR_FORWARD ? LINK_POOLED : LINK_OFFERED);
-    if (link->use == FOR_FORWARD) {
-        pool_note_ready(link);
-        client->server->pool.just_ready = link;
-    }
+    check_path(client, now);
 }
 
 /* A spare link. */
 
-static void take_request(struct client *client, unsigned count)
+/* The server lacks that many links, and knows of none that is newer than its line. Where the two
+ * ends disagree on which is newer, the handshake timeout bounds the wait. */
+static void take_request(struct client *client, const struct link *line, unsigned count)
 {
+    const struct list *offered = &client->server->links.offered;
+    const uint64_t now = clock_now(), patience = client->router.settings->link.handshake_ms;
     const unsigned wanted = (unsigned)earlier(count, MOST_IN_FLIGHT);
-    const unsigned in_flight = client->router.links.dialling[FOR_REVERSE];
+    unsigned in_flight = client->router.links.dialling[FOR_REVERSE];
 
+    for (const struct list *node = line->spare_node.next; node != offered; node = node->next)
+        in_flight += now < spare_at(node)->ready_at + patience;
     client->requested = wanted - (unsigned)earlier(wanted, in_flight);
 }
 
+/* The server is stopping, or has no room for the reserve. Users still get their own dials. */
 static void take_retirement(struct client *client, struct link *link)
 {
-    link_end(link, STREAM_OK, false);
     link_drop(link);
-    if (client->server->links.in_state[LINK_POOLED] > 0)
-        pool_note_crowding(&client->server->pool);
+    client->server->pool.extra = 0;
+    backoff_fail(&client->backoffs[FOR_FORWARD], clock_now(), true);
 }
 
 static void on_heard(void *owner, const struct nh_link *state, enum nh_link_event event,
@@ -202,13 +218,12 @@ static void on_heard(void *owner, const struct nh_link *state, enum nh_link_even
     if (event == NH_EVENT_READY && link->state == LINK_DIALLING)
         take_ready_link(client, link);
     else if (event == NH_EVENT_PING && link->state == LINK_OFFERED)
-        take_request(client, count);
+        take_request(client, link, count);
     else if (event == NH_EVENT_RETIRE && link->state == LINK_POOLED)
         take_retirement(client, link);
-    else if (event == NH_EVENT_ALIVE && link->user)
-        pool_note_answer(link), note_success(client, FOR_FORWARD);
+    else if (event == NH_EVENT_ALIVE)
+        link_refresh(link);
     settle(client->server);
-    client->server->pool.just_ready = NULL;
 }
 
 static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
@@ -222,8 +237,11 @@ static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
         return link->end.outcome == STREAM_REVOKED ? NH_ABORT_REVOKED : NH_ABORT_SHUTDOWN;
     if (link->state == LINK_KEY)
         return key_feed_attach(link, state, attachment);
-    if (!request)
+    if (!request) {
+        backoff_reset(&client->backoff);
+        client->last_failure[0] = '\0';
         return link_attach_user(link, attachment);
+    }
 
     const enum nh_abort_reason refusal =
         link_attach_target(link, request->service, &request->origin, attachment);
@@ -237,7 +255,8 @@ static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
 
 /* A link's end. */
 
-/* A user is told at once. With no user, the same words are not logged twice in a row. */
+/* A user for whom no spare or other dial is left is told at once. With no such user, the same words
+ * are not logged twice in a row. */
 static void end_failed_dial(struct client *client, struct link *link, const struct nh_link *state,
                             const struct stream_end *end)
 {
@@ -247,38 +266,45 @@ static void end_failed_dial(struct client *client, struct link *link, const stru
     const enum outcome outcome = link_describe_end(text, sizeof text, link, state, end);
 
     link_end(link, outcome, false);
-    if (link->use == FOR_FORWARD &&
-        pool->user_count > router->links.dialling[FOR_FORWARD] + client->user_dials) {
+
+    const unsigned chances = client->server->links.in_state[LINK_POOLED] +
+                             router->links.dialling[FOR_FORWARD] + client->user_dials;
+
+    if (link->use == FOR_FORWARD && pool->user_count > chances)
         user_refuse(pool_take_user(pool), outcome, "%s: %s", router->settings->server.text, text);
-        client->users_seen--;
-    } else if (strcmp(text, client->last_failure) == 0)
+    else if (strcmp(text, client->last_failure) == 0)
         router->services.unnamed.results[outcome]++;
     else
         link_report(link, outcome, 0, "%s", text);
     memcpy(client->last_failure, text, sizeof text);
 }
 
+/* Whether the server has turned down this use, and may well take the others. */
+static bool is_use_refused(const struct link *link, const struct nh_link *state)
+{
+    const bool was_spare = ONLY(link->end.state) & SPARE_STATES;
+
+    return state->refusal == NH_REFUSE_USE || state->refusal == NH_REFUSE_BUSY ||
+           state->abort_reason == NH_ABORT_KEY_IN_USE ||
+           (was_spare && state->abort_reason == NH_ABORT_BUSY);
+}
+
 /* A spare that the server drops is no failure, unless it was the last and had not lasted. */
 static void back_off(struct client *client, const struct link *link, const struct nh_link *state)
 {
     const uint64_t now = clock_now();
-    struct backoff *own = &client->backoffs[link->use];
-    const bool was_spare = ONLY(link->end.state) & SPARE_STATES;
-    const bool is_about_use = state->refusal == NH_REFUSE_USE ||
-                              state->abort_reason == NH_ABORT_KEY_IN_USE ||
-                              (link->use == FOR_KEY && state->abort_reason == NH_ABORT_NO_SERVICE);
+    const enum link_state was = link->end.state;
+    const bool is_key_refused = state->abort_reason == NH_ABORT_REVOKED ||
+                                state->fault == NH_FAULT_KEY || state->fault == NH_FAULT_MISMATCH;
 
-    if (is_about_use) {
-        backoff_fail(own, now, true);
-    } else if (link->end.state == LINK_DIALLING || state->abort_reason == NH_ABORT_REVOKED) {
-        backoff_fail(&client->backoff, now,
-                     link->end.state != LINK_DIALLING || state->fault == NH_FAULT_KEY ||
-                         state->fault == NH_FAULT_MISMATCH);
+    if (is_use_refused(link, state) || (was == LINK_KEY && !is_key_refused)) {
+        backoff_fail(&client->backoffs[link->use], now, true);
+    } else if (was == LINK_DIALLING || is_key_refused) {
+        backoff_fail(&client->backoff, now, is_key_refused);
         client->reached = false;
-    } else if (link == client->key_link ||
-               (was_spare && client->server->links.in_state[link->end.state] == 0 &&
-                !backoff_has_lasted(link->ready_at, now))) {
-        backoff_fail(own, now, false);
+    } else if (was != LINK_STREAM && client->server->links.in_state[was] == 0 &&
+               !backoff_has_lasted(link->ready_at, now)) {
+        backoff_fail(&client->backoffs[link->use], now, false);
     } else {
         return;
     }
@@ -298,9 +324,12 @@ static void on_ended(void *owner, const struct nh_link *state, const struct stre
     else if (link->end.state == LINK_DIALLING && link->use == FOR_FORWARD)
         client->user_dials++; /* this side cancelled it, so its user is owed another */
     link_on_ended(link, state, end);
-    if (link == client->key_link && end->result == STREAM_COMPLETE)
-        client->key_link = NULL; /* on_key_settled follows */
-    if (!link->end.by_this_side || link == client->key_link)
+    links_make_room(link->router, NULL);
+
+    /* A key that is being installed gets its result in on_key_settled. */
+    const bool key_failed = link == client->key_link && end->result != STREAM_COMPLETE;
+
+    if (link->use == FOR_KEY ? key_failed : !link->end.by_this_side)
         back_off(client, link, state);
     if (link == client->key_link) {
         client->key_link = NULL;
@@ -334,7 +363,7 @@ static void on_key_settled(struct router *router, enum key_result result)
     if (result == KEY_INSTALLED)
         note_success(client, FOR_KEY);
     else if (result == KEY_NOT_INSTALLED)
-        backoff_fail(&client->backoffs[FOR_KEY], now, false);
+        backoff_fail(&client->backoffs[FOR_KEY], now, true);
     settle(client->server);
 }
 

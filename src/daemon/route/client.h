@@ -16,12 +16,12 @@ struct client {
      * does not hold up the others. */
     struct backoff backoff, backoffs[LINK_USES];
     bool reached;
-    struct log_window reached_window; /* a full server takes and refuses links by turns */
+    struct log_window reached_window; /* a server may come and go */
     char last_failure[256];
 
     unsigned user_dials; /* that may still start in spite of a pause */
-    unsigned users_seen;
-    unsigned requested; /* links that the server has asked for, and that have yet to be dialled */
+    unsigned requested;  /* links that the server has asked for, and that have yet to be dialled */
+    uint64_t checked_path_at;
 
     struct link *key_link;
     uint64_t key_due; /* for the next key, or with a link, for its answer */

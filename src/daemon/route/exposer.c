@@ -4,26 +4,7 @@
 
 enum { VERDICT_MS = 3000, ASK_AGAIN_MS = 1000 };
 
-static void ping(struct link *link, unsigned count)
-{
-    struct stream_commands *commands = stream_command(link->stream);
-
-    commands->ping = true;
-    if (count > 0)
-        commands->count = (uint16_t)earlier(count, UINT16_MAX);
-}
-
-static void log_presence(struct peer *peer, const char *what)
-{
-    char address[ADDRESS_TEXT_BYTES];
-    const uint64_t now = clock_now();
-
-    if (peer->router->settings->verbosity == LOG_QUIET || peer->router->phase != ROUTER_RUNNING)
-        return;
-    log_window_summarize(&peer->exposer.window, now, peer->name);
-    if (log_window_allows(&peer->exposer.window, now))
-        report("%s %s %s", peer->name, what, sockaddr_format(address, &peer->exposer.address));
-}
+/* Who holds the name. */
 
 static void make_line(struct link *link)
 {
@@ -32,120 +13,167 @@ static void make_line(struct link *link)
     if (peer->links.line)
         link_set_state(peer->links.line, LINK_POOLED);
     link_set_state(link, LINK_LINE);
-    pool_note_ready(link);
-    peer->exposer.instance = link->instance;
+    peer->exposer.holder = link->instance;
     peer->exposer.address = link->address;
+    peer->exposer.verdict_due = 0;
 }
 
-static void keep_line(struct peer *peer)
+static void drop_all(struct list *spares)
 {
-    if (!peer->links.line && !list_is_empty(&peer->links.pooled))
-        link_set_state(spare_at(peer->links.pooled.prev), LINK_LINE);
+    LIST_EACH (node, spares)
+        link_drop(spare_at(node));
 }
 
-/* Users wait for the verdict, since the old client's links may be dead and yet look fresh. */
-static void challenge(struct peer *peer)
+static void log_new_holder(struct link *link, const char *how)
 {
-    peer->pool.paused = true;
+    struct peer *peer = link->peer;
+    char old[ADDRESS_TEXT_BYTES], new[ADDRESS_TEXT_BYTES];
+
+    if (log_window_allows(&peer->exposer.window, clock_now()))
+        router_notice(link->router, "%s: the client at %s %s from the one at %s", peer->name,
+                      sockaddr_format(new, &link->address), how,
+                      sockaddr_format(old, &peer->exposer.address));
+    peer->exposer.asked = 0;
+}
+
+/* Gives the peer a line if it can have one, and passes the verdict on a silent holder. */
+static void keep_line(struct peer *peer, uint64_t now)
+{
+    struct peer_links *links = &peer->links;
+    struct exposer *exposer = &peer->exposer;
+
+    if (list_is_empty(&links->standby))
+        exposer->verdict_due = 0;
+    if (exposer->verdict_due && now >= exposer->verdict_due) {
+        drop_all(&links->pooled);
+        if (links->line)
+            link_drop(links->line);
+    }
+    if (!links->line && !list_is_empty(&links->pooled)) {
+        link_set_state(spare_at(links->pooled.prev), LINK_LINE);
+    } else if (!links->line && !list_is_empty(&links->standby)) {
+        exposer->ousted = exposer->holder;
+        exposer->has_ousted = true;
+        log_new_holder(spare_at(links->standby.prev), "takes over the name");
+        make_line(spare_at(links->standby.prev));
+    }
+    if (exposer->verdict_due)
+        alarm_set(&peer->alarm, exposer->verdict_due);
+}
+
+static void make_stale(struct link *link)
+{
+    link->fresh_until = 0;
+    link_ping(link, 0);
+}
+
+/* The newcomer may be the holder after a reboot, whose old links are dead and yet look fresh. */
+static void stand_by(struct link *link)
+{
+    struct peer *peer = link->peer;
+    char holder[ADDRESS_TEXT_BYTES];
+
+    LIST_EACH (node, &peer->links.standby)
+        if (spare_at(node)->instance == link->instance)
+            link_drop(spare_at(node));
+    link_set_state(link, LINK_STANDBY);
+    link_report(link, STREAM_DUPLICATE, 0, "stands by: another client holds this key, at %s",
+                sockaddr_format(holder, &peer->exposer.address));
+    if (peer->exposer.verdict_due)
+        return;
     peer->exposer.verdict_due = clock_now() + VERDICT_MS;
-    ping(peer->links.line, 0);
+    make_stale(peer->links.line);
     LIST_EACH (node, &peer->links.pooled)
-        ping(spare_at(node), 0);
+        make_stale(spare_at(node));
 }
 
 void exposer_add_link(struct link *link)
 {
     struct peer *peer = link->peer;
+    struct exposer *exposer = &peer->exposer;
+    const bool has_returned = exposer->has_ousted && exposer->ousted == link->instance;
 
-    keep_line(peer);
-    if (!peer->links.line || peer->exposer.instance == link->instance) {
-        make_line(link);
+    keep_line(peer, clock_now());
+    if (!peer->links.line && !room_has_line(link->router)) {
+        link_abort(link, NH_ABORT_BUSY, HANDSHAKE_BUSY, NO_ROOM_FOR_LINE);
         return;
     }
-    link_set_state(link, LINK_STANDBY);
-    if (!peer->pool.paused)
-        challenge(peer);
+    if (peer->links.line && exposer->holder != link->instance && !has_returned) {
+        stand_by(link);
+        return;
+    }
+    if (peer->links.line && exposer->holder != link->instance) {
+        log_new_holder(link, "takes back the name");
+        drop_all(&peer->links.pooled);
+        link_set_state(peer->links.line, LINK_STANDBY);
+    }
+    exposer->has_ousted &= !has_returned;
+    make_line(link);
 }
 
 void exposer_heard(struct link *link)
 {
-    struct peer *peer = link->peer;
-    char holder[ADDRESS_TEXT_BYTES];
-
-    if (!peer->pool.paused || link->state == LINK_STANDBY)
-        return;
-    sockaddr_format(holder, &link->address);
-    LIST_EACH (node, &peer->links.standby) {
-        link_report(spare_at(node), STREAM_DUPLICATE, 0,
-                    "refused: another client holds this key, at %s; give each its own", holder);
-        link_abort(spare_at(node), NH_ABORT_KEY_IN_USE, STREAM_OK, NULL);
-    }
-    peer->pool.paused = false;
+    if (link->state != LINK_STANDBY)
+        link->peer->exposer.verdict_due = 0;
 }
 
-static void drop_spares(struct peer *peer)
-{
-    LIST_EACH (node, &peer->links.pooled)
-        link_drop(spare_at(node));
-    if (peer->links.line)
-        link_drop(peer->links.line);
-}
-
-/* The old client is silent or gone, so the first rival takes the name. */
-static void replace_client(struct peer *peer)
-{
-    peer->pool.paused = false;
-    if (list_is_empty(&peer->links.standby))
-        return;
-    drop_spares(peer);
-    LIST_EACH (node, &peer->pool.unanswered) {
-        list_remove(node);
-        stream_command(CONTAINER_OF(node, struct link, unanswered_node)->stream)->withdraw = true;
-    }
-    log_presence(peer, "went offline: a new client takes the place of the silent one at");
-    peer->exposer.online = false;
-    peer->exposer.asked = 0;
-    LIST_EACH (node, &peer->links.standby)
-        if (!peer->links.line || spare_at(node)->instance == peer->exposer.instance)
-            make_line(spare_at(node));
-    if (!list_is_empty(&peer->links.standby))
-        challenge(peer);
-}
-
-static void ask_for_links(struct peer *peer, struct link *line, unsigned lacking, uint64_t now)
+/* If a change could not be logged, the present state is once that is allowed again. */
+static void log_presence(struct peer *peer, uint64_t now)
 {
     struct exposer *exposer = &peer->exposer;
+    const bool is_online = peer->links.line != NULL;
+    char address[ADDRESS_TEXT_BYTES];
 
-    if (lacking > exposer->asked || (lacking > 0 && now >= exposer->asked_at + ASK_AGAIN_MS)) {
-        ping(line, lacking);
-        exposer->asked_at = now;
+    if (peer->router->settings->verbosity == LOG_QUIET)
+        return;
+    if (is_online != exposer->is_online || (exposer->log_is_behind && now >= exposer->window.end)) {
+        log_window_summarize(&exposer->window, now, peer->name);
+        exposer->is_online = is_online;
+        exposer->log_is_behind = !log_window_allows(&exposer->window, now);
+        if (!exposer->log_is_behind)
+            report("%s %s, from %s", peer->name, is_online ? "is online" : "went offline",
+                   sockaddr_format(address, &exposer->address));
     }
-    if (lacking > 0)
+    if (exposer->log_is_behind)
+        alarm_set(&peer->alarm, exposer->window.end);
+}
+
+/* It asks whenever the number grows. It repeats itself, in case the client's dials have failed, but
+ * only once the last request has been answered. */
+static void ask_for_links(struct peer *peer, unsigned lacking, uint64_t now)
+{
+    struct exposer *exposer = &peer->exposer;
+    struct link *line = peer->links.line;
+    const bool may_repeat = line && lacking > 0 && !line->pinged_at;
+
+    if (line &&
+        (lacking > exposer->asked || (may_repeat && now >= exposer->asked_at + ASK_AGAIN_MS))) {
+        link_ping(line, (uint16_t)earlier(lacking, UINT16_MAX));
+        exposer->asked_at = now;
+    } else if (may_repeat) {
         alarm_set(&peer->alarm, exposer->asked_at + ASK_AGAIN_MS);
+    }
+    exposer->asked = line ? lacking : 0;
 }
 
 void exposer_settle(struct peer *peer)
 {
-    struct exposer *exposer = &peer->exposer;
+    struct router *router = peer->router;
     const uint64_t now = clock_now();
 
-    keep_line(peer);
-    if (peer->pool.paused && (!peer->links.line || now >= exposer->verdict_due))
-        replace_client(peer);
-    if (peer->pool.paused)
-        alarm_set(&peer->alarm, exposer->verdict_due);
+    if (router->phase != ROUTER_RUNNING) { /* no new link can come, so a user may have the line */
+        if (peer->links.line)
+            link_set_state(peer->links.line, LINK_POOLED);
+        drop_all(&peer->links.standby);
+        pool_settle(peer);
+        return;
+    }
+    keep_line(peer, now);
+    log_presence(peer, now);
 
-    const unsigned lacking = pool_settle(peer);
+    const struct shortfall lacking = pool_settle(peer);
+    const unsigned for_reserve =
+        peer->links.line ? room_grant_spares(router, lacking.for_reserve) : 0;
 
-    if (peer->router->phase != ROUTER_RUNNING)
-        drop_spares(peer);
-
-    struct link *line = peer->links.line;
-
-    if (exposer->online != (line != NULL))
-        log_presence(peer, line ? "is online, from" : "went offline, from");
-    exposer->online = line != NULL;
-    if (line)
-        ask_for_links(peer, line, lacking, now);
-    exposer->asked = line ? lacking : 0;
+    ask_for_links(peer, lacking.for_users + for_reserve, now);
 }

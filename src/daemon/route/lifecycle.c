@@ -48,7 +48,7 @@ bool router_set_keys(struct router *router, struct peer_key *keys, size_t count,
     if (router->role->keys_changed)
         router->role->keys_changed(router);
     settle_all(router);
-    links_make_room(router);
+    links_make_room(router, NULL);
     return true;
 }
 

@@ -56,7 +56,6 @@ enum nh_abort_reason link_attach_target(struct link *link, const char *service,
 enum nh_abort_reason link_attach_user(struct link *link, struct attachment *attachment)
 {
     link->service = services_learn(&link->router->services, link->user->request.service);
-    link->user_fd = link->user->app.socket.fd;
     user_attach(link->user, attachment);
     set_meters(attachment, link);
     return 0;
@@ -107,7 +106,9 @@ enum outcome link_describe_end(char *text, size_t size, const struct link *link,
 
     switch (end->result) {
     case STREAM_LINK_FAULT:
-        if (state->fault == NH_FAULT_BUSY && is_server(settings))
+        if (state->fault == NH_FAULT_BUSY && is_server(settings) && link->use == FOR_REVERSE)
+            snprintf(text, size, NO_ROOM_FOR_LINE);
+        else if (state->fault == NH_FAULT_BUSY && is_server(settings))
             snprintf(text, size, "refused: busy, the limit of %u connections is reached",
                      link->router->room.most_slots);
         else if (state->abort_reason == NH_ABORT_NO_SERVICE && link->user)
@@ -126,10 +127,6 @@ enum outcome link_describe_end(char *text, size_t size, const struct link *link,
         snprintf(text, size, "%s failed: %s", is_pipe ? "standard input or output" : app, end->why);
         return link->user && !state->has_sent && !is_pipe ? STREAM_EMPTY : STREAM_RESET;
     case STREAM_CANCELLED: /* any other link has ended before its stream is told to */
-        if (link->user) {
-            snprintf(text, size, "a spare link timed out: it gave no answer");
-            return STREAM_SILENT;
-        }
         snprintf(text, size, EVICTED);
         return HANDSHAKE_EVICTED;
     default:
@@ -138,70 +135,55 @@ enum outcome link_describe_end(char *text, size_t size, const struct link *link,
     }
 }
 
-/* Any number of spares may have died unseen, but only a few new links may fail under one user. */
-static bool may_retry(struct link *link)
-{
-    struct user *user = link->user;
-
-    if (clock_now() >= user->deadline || (!link->pinged && user->retries == 0))
-        return false;
-    user->retries -= !link->pinged;
-    return true;
-}
-
 void link_on_ended(struct link *link, const struct nh_link *state, const struct stream_end *end)
 {
-    struct user *user = link->user;
-    const bool retries = user && end->user_is_intact && may_retry(link);
     char text[512];
 
-    if (retries)
-        link->service = NULL;
     if (!link_is(link, ENDED_STATES)) {
         const enum outcome outcome = link_describe_end(text, sizeof text, link, state, end);
 
-        link_end(link, outcome, end->result == STREAM_DROPPED && user);
+        link_end(link, outcome, false);
         if (outcome != STREAM_OK || link->state == LINK_COMPLETE)
             link_report(link, outcome, state->abort_reason, "%s", text);
     }
-    if (user && user->app.kind == APP_SOCKET && user->app.socket.fd < 0 && end->user_is_intact)
-        user->app.socket.fd = link->user_fd;
-    if (user && state->abort_reason == NH_ABORT_NO_SERVICE) {
-        pool_note_service(&link->peer->pool, user->request.service, false);
-        user->refusal = SOCKS_REFUSED;
-    }
-    if (retries) {
-        link->user = NULL;
-        link->router->users++;
-        link_set_state(link, LINK_LEAVING);
-        pool_add_user(&link->peer->pool, user);
-    } else if (user) {
-        user_disconnect(user);
-    }
-    links_make_room(link->router);
+    if (link->user &&
+        (state->abort_reason == NH_ABORT_NO_SERVICE || state->abort_reason == NH_ABORT_UNREACHABLE))
+        link->user->refusal = SOCKS_REFUSED;
+    if (link->user)
+        user_disconnect(link->user);
 }
+
+/* Eviction. */
 
 static void evict(struct link *link)
 {
-    if (link->state == LINK_STRANGER) {
+    switch (link->state) {
+    case LINK_STRANGER:
         link_set_state(link, LINK_EVICTED);
         stream_command(link->stream)->evict = true;
-    } else if (link->state == LINK_UNCONFIRMED) {
+        break;
+    case LINK_UNCONFIRMED:
         link_close(link, HANDSHAKE_EVICTED, EVICTED);
-    } else if (link->state == LINK_OFFERED) {
-        link_report(link, STREAM_BUSY, 0, "retired: there is no room for so many spare links");
+        break;
+    case LINK_OFFERED:
+        link_report(link, STREAM_BUSY, 0, "retired: " NO_ROOM_FOR_SPARES);
         link_retire(link);
-    } else if (link_is(link, FROM_TO(LINK_POOLED, LINK_STANDBY))) {
-        link_close(link, STREAM_BUSY, "dropped: there is no room for so many spare links");
-        pool_note_crowding(&link->peer->pool);
-        link->router->role->settle(link->peer);
-    } else {
+        break;
+    case LINK_STANDBY:
+        link_abort(link, NH_ABORT_BUSY, STREAM_BUSY, "aborted: " NO_ROOM_FOR_SPARES);
+        break;
+    case LINK_POOLED:
+        link_close(link, STREAM_BUSY, "dropped: " NO_ROOM_FOR_SPARES);
+        break;
+    default:
         link_drop(link);
     }
 }
 
-void links_make_room(struct router *router)
+void links_make_room(struct router *router, const struct link *newcomer)
 {
-    for (struct place *place; (place = room_excess(router));)
+    const struct share *share = newcomer ? &newcomer->peer->links.spares : NULL;
+
+    for (struct place *place; (place = room_excess(router, share));)
         evict(CONTAINER_OF(place, struct link, place));
 }

@@ -18,7 +18,8 @@ void link_on_ended(struct link *link, const struct nh_link *state, const struct 
 enum outcome link_describe_end(char *text, size_t size, const struct link *link,
                                const struct nh_link *state, const struct stream_end *end);
 
-/* Evicts links until each class is within its room. */
-void links_make_room(struct router *router);
+/* Evicts links until each class is within its room. `newcomer`, unless NULL, is a spare that has
+ * just come unasked. */
+void links_make_room(struct router *router, const struct link *newcomer);
 
 #endif

@@ -7,12 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { FRESH_MS = 2000 };
+
 static const unsigned may_follow[LINK_STATES] = {
     [LINK_NEW] = ONLY(LINK_DIALLING) | ONLY(LINK_STRANGER) | ONLY(LINK_GONE),
     [LINK_DIALLING] = ONLY(LINK_OFFERED) | ONLY(LINK_POOLED) | ONLY(LINK_KEY) | ONLY(LINK_LEAVING),
     [LINK_STRANGER] = ONLY(LINK_EVICTED) | ONLY(LINK_UNCONFIRMED) | ONLY(LINK_LEAVING),
     [LINK_EVICTED] = ONLY(LINK_UNCONFIRMED) | ONLY(LINK_LEAVING),
-    [LINK_UNCONFIRMED] = ONLY(LINK_OFFERED) | FROM_TO(LINK_LINE, LINK_STREAM) | ONLY(LINK_LEAVING),
+    [LINK_UNCONFIRMED] = ONLY(LINK_OFFERED) | FROM_TO(LINK_LINE, LINK_KEY) | ONLY(LINK_LEAVING),
     [LINK_OFFERED] = ONLY(LINK_RETIRED) | ONLY(LINK_STREAM) | ONLY(LINK_LEAVING),
     [LINK_RETIRED] = ONLY(LINK_STREAM) | ONLY(LINK_LEAVING),
     [LINK_POOLED] = ONLY(LINK_LINE) | ONLY(LINK_STREAM) | ONLY(LINK_LEAVING),
@@ -21,7 +23,7 @@ static const unsigned may_follow[LINK_STATES] = {
     [LINK_KEY] = ONLY(LINK_LEAVING),
     [LINK_STREAM] = ONLY(LINK_COMPLETE) | ONLY(LINK_FAILED),
     [LINK_COMPLETE] = ONLY(LINK_GONE),
-    [LINK_FAILED] = ONLY(LINK_GONE) | ONLY(LINK_LEAVING),
+    [LINK_FAILED] = ONLY(LINK_GONE),
     [LINK_LEAVING] = ONLY(LINK_CLOSING) | ONLY(LINK_GONE),
     [LINK_CLOSING] = ONLY(LINK_GONE),
 };
@@ -44,7 +46,7 @@ static struct share *share_of(const struct link *link)
         return NULL;
     if (link_is(link, ONLY(LINK_UNCONFIRMED) | ONLY(LINK_RETIRED) | ONLY(LINK_KEY)))
         return &link->peer->links.handshakes;
-    return link_is(link, SPARE_STATES) ? &link->peer->links.spares : NULL;
+    return link_is(link, SPARE_STATES & ~ONLY(LINK_LINE)) ? &link->peer->links.spares : NULL;
 }
 
 static struct list *spare_list_of(const struct link *link)
@@ -94,6 +96,7 @@ void link_set_state(struct link *link, enum link_state next)
     assert(may_follow[link->state] & ONLY(next));
     if (!link_is(link, CONFIRMED_STATES) && (ONLY(next) & CONFIRMED_STATES)) {
         link->ready_at = clock_now();
+        link_refresh(link);
         link->peer->links.address = link->address;
         router_count(link->router, NULL, HANDSHAKE_OK, 0);
     }
@@ -126,7 +129,6 @@ struct link *link_new(struct router *router)
     all->on_worker[link->worker]++;
     list_init(&link->node);
     list_init(&link->spare_node);
-    list_init(&link->unanswered_node);
     list_append(&all->all, &link->node);
     return link;
 }
@@ -154,7 +156,6 @@ bool link_end(struct link *link, enum outcome outcome, bool by_this_side)
 
     if (link_is(link, ENDED_STATES))
         return false;
-    list_remove(&link->unanswered_node);
     link->end = (struct link_end){link->state, outcome, by_this_side};
     if (link->state == LINK_STREAM)
         link_set_state(link, is_whole ? LINK_COMPLETE : LINK_FAILED);
@@ -187,10 +188,28 @@ void link_drop(struct link *link)
     link_close(link, STREAM_OK, NULL);
 }
 
+/* Spares. */
+
 void link_retire(struct link *link)
 {
     link_set_state(link, LINK_RETIRED);
     stream_command(link->stream)->retire = true;
+}
+
+void link_ping(struct link *link, uint16_t count)
+{
+    struct stream_commands *commands = stream_command(link->stream);
+
+    commands->ping = true;
+    if (count > 0)
+        commands->count = count;
+    link->pinged_at = clock_now();
+}
+
+void link_refresh(struct link *link)
+{
+    link->fresh_until = clock_now() + FRESH_MS;
+    link->pinged_at = 0;
 }
 
 /* Logging. */

@@ -73,15 +73,13 @@ struct link {
     uint8_t key_id[NH_HEADER_KEY_ID_BYTES];
     uint64_t instance;          /* of the client process */
     union sockaddr_any address; /* on a server */
-    uint64_t ready_at;
+
+    uint64_t ready_at;    /* when it was confirmed */
+    uint64_t fresh_until; /* a spare counts as alive for a moment after anything came on it */
+    uint64_t pinged_at;   /* when a spare's unanswered PING was sent, or 0 */
 
     struct service *service; /* once it is a stream */
     struct user *user;       /* if this side opened it for one */
-
-    bool pinged;
-    uint64_t ping_serial, overtaken_at;
-    int user_fd;
-    struct list unanswered_node;
 };
 
 /* All the links of a router. */
@@ -146,7 +144,10 @@ void link_abort(struct link *link, enum nh_abort_reason reason, enum outcome out
 void link_close(struct link *link, enum outcome outcome, const char *why);
 void link_drop(struct link *link);
 
+/* For a spare. The last is for when anything has come on it. */
 void link_retire(struct link *link);
+void link_ping(struct link *link, uint16_t count);
+void link_refresh(struct link *link);
 
 /* Counts the outcome for the link's service, and logs it. */
 void link_report(const struct link *link, enum outcome outcome, unsigned abort_reason,

@@ -68,7 +68,7 @@ struct peer *peer_add(struct router *router, const char *name)
     list_append(&router->peers.all, &peer->node);
     alarm_init(&peer->alarm, router->loops, on_alarm);
     peer_links_init(&peer->links);
-    pool_init(&peer->pool);
+    list_init(&peer->pool.users);
     return peer;
 }
 

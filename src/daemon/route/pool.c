@@ -5,154 +5,111 @@
 
 enum {
     MOST_RESERVE = 64,
-    /* A shorter wait is for the CPU, and more spares would only add to its work. */
-    LONG_WAIT_MS = 10,
     EXTRA_PER_WAIT = 2,
+    /* A shorter wait is for the CPU, and a longer one for a congested path. More spares would only
+     * add to the load of either. */
+    SHORTEST_WAIT_MS = 10,
+    LONGEST_WAIT_MS = 1000,
     EXTRA_PERIOD_MS = 55000, /* extras that a whole period did not need are given up */
     SURPLUS_MS = 2000,       /* links that a burst left over may yet serve its tail */
-    CROWDED_MS = 5000,
-    OVERTAKEN_MS = 100, /* an answer may just be slower than another worker's handshake */
 };
 
-static struct user *user_at(const struct list *node)
-{
-    return CONTAINER_OF(node, struct user, node);
-}
-
-static unsigned usable_spares(const struct peer *peer)
+static unsigned spare_count(const struct peer *peer)
 {
     return peer->links.in_state[LINK_POOLED];
 }
 
-void pool_init(struct pool *pool)
+/* The queue. */
+
+static struct user *first_user(const struct pool *pool)
 {
-    list_init(&pool->users);
-    list_init(&pool->unanswered);
+    return CONTAINER_OF(pool->users.next, struct user, node);
 }
 
-static unsigned reserve(const struct peer *peer)
-{
-    return peer->router->phase != ROUTER_RUNNING ? 0
-                                                 : peer->router->settings->spare + peer->pool.extra;
-}
-
-static uint64_t service_bit(const char *service)
-{
-    unsigned hash = 0;
-
-    while (*service)
-        hash = 31 * hash + (unsigned char)*service++;
-    return (uint64_t)1 << hash % 64;
-}
-
-void pool_note_service(struct pool *pool, const char *service, bool taken)
-{
-    pool->known_services &= ~service_bit(service);
-    pool->known_services |= taken ? service_bit(service) : 0;
-}
-
-/* A new user goes to the back, and one who comes back from a link nearly always to the front. */
 void pool_add_user(struct pool *pool, struct user *user)
 {
-    struct list *next = &pool->users;
-
-    if (pool->user_count > 0 && user->deadline < user_at(pool->users.prev)->deadline)
-        for (next = pool->users.next; user_at(next)->deadline < user->deadline;)
-            next = next->next;
-    list_append(next, &user->node);
+    ASSERT_LOCKED(user->router);
+    user->arrived = clock_now();
+    list_append(&pool->users, &user->node);
     pool->user_count++;
+    pool->arrivals++;
 }
 
 struct user *pool_take_user(struct pool *pool)
 {
-    struct user *user = pool->user_count > 0 ? user_at(pool->users.next) : NULL;
+    struct user *user = first_user(pool);
 
-    if (user) {
-        list_remove(&user->node);
-        pool->user_count--;
-    }
+    list_remove(&user->node);
+    pool->user_count--;
     return user;
 }
 
-void pool_note_ready(struct link *link)
-{
-    struct pool *pool = &link->peer->pool;
+/* The reserve: how many spares to keep when no user waits. */
 
-    if (link->serial > pool->newest_serial)
-        pool->newest_serial = link->serial;
+static unsigned reserve(const struct peer *peer)
+{
+    const struct router *router = peer->router;
+
+    return router->phase == ROUTER_RUNNING ? router->settings->spare + peer->pool.extra : 0;
 }
 
-void pool_note_answer(struct link *link)
-{
-    list_remove(&link->unanswered_node);
-    pool_note_service(&link->peer->pool, link->user->request.service, true);
-}
-
-static void open_link(struct link *link, struct user *user)
-{
-    struct router *router = link->router;
-    struct pool *pool = &link->peer->pool;
-    struct stream_commands *commands = stream_command(link->stream);
-
-    commands->open = &user->request;
-    commands->awaits_answer =
-        user->awaits_reply && !(pool->known_services & service_bit(user->request.service));
-    link->service = services_find(&router->services, user->request.service);
-    user_join(user, link);
-    link_set_state(link, LINK_STREAM);
-    link->ping_serial = router->links.serial;
-    link->pinged = link != pool->just_ready;
-    if (link->pinged)
-        list_append(&pool->unanswered, &link->unanswered_node);
-}
-
-void pool_note_crowding(struct pool *pool)
-{
-    pool->extra = 0;
-    pool->crowded_until = clock_now() + CROWDED_MS;
-}
-
-static void note_wait(struct peer *peer, uint64_t now)
+/* The user is about to get that link. */
+static void learn_from_wait(struct peer *peer, const struct user *user, const struct link *link,
+                            uint64_t now)
 {
     struct pool *pool = &peer->pool;
     const unsigned spare = peer->router->settings->spare;
+    const struct link *newest = peer->links.line ? peer->links.line : link;
+    const uint64_t wait = now - user->arrived;
 
-    if (spare == 0 || spare >= MOST_RESERVE)
-        return;
-    if (pool->extra == 0)
-        pool->period_end = now + EXTRA_PERIOD_MS;
-    pool->extra = (unsigned)earlier(pool->extra + EXTRA_PER_WAIT, MOST_RESERVE - spare);
-    pool->fewest = 0;
-}
-
-/* The newest link is the likeliest to be fresh. */
-static void serve_users(struct peer *peer, uint64_t now)
-{
-    struct pool *pool = &peer->pool;
-
-    while (!pool->paused && pool->user_count > 0 && usable_spares(peer) > 0) {
-        struct user *user = pool_take_user(pool);
-
-        if (user_has_left(user)) {
-            user_refuse(user, STREAM_EMPTY, "reset while it waited");
-            continue;
-        }
-        if (now - user->arrived >= LONG_WAIT_MS)
-            note_wait(peer, now);
-        open_link(spare_at(peer->links.pooled.prev), user);
+    pool->unused = (unsigned)earlier(pool->unused, spare_count(peer) - 1);
+    if (wait > LONGEST_WAIT_MS) {
+        pool->extra = 0;
+    } else if (wait >= SHORTEST_WAIT_MS && newest->ready_at > user->arrived && spare > 0 &&
+               spare < MOST_RESERVE) {
+        if (pool->extra == 0)
+            pool->period_end = now + EXTRA_PERIOD_MS;
+        pool->extra = (unsigned)earlier(pool->extra + EXTRA_PER_WAIT, MOST_RESERVE - spare);
     }
 }
 
-static void turn_away(const struct peer *peer, struct user *user)
+/* This and the next two return when they must be called again. */
+static uint64_t shrink_reserve(struct pool *pool, uint64_t now)
+{
+    if (pool->extra > 0 && now >= pool->period_end) {
+        pool->extra -= (unsigned)earlier(pool->extra, pool->unused);
+        pool->unused = MOST_RESERVE;
+        pool->period_end = now + EXTRA_PERIOD_MS;
+    }
+    return pool->extra > 0 ? pool->period_end : NEVER;
+}
+
+static uint64_t drop_surplus(struct peer *peer, uint64_t now)
+{
+    struct pool *pool = &peer->pool;
+
+    if (pool->user_count > 0 || spare_count(peer) <= reserve(peer)) {
+        pool->surplus_since = 0;
+        return NEVER;
+    }
+    if (!pool->surplus_since)
+        pool->surplus_since = now;
+    if (reserve(peer) > 0 && now < pool->surplus_since + SURPLUS_MS)
+        return pool->surplus_since + SURPLUS_MS;
+    while (spare_count(peer) > reserve(peer))
+        link_drop(spare_at(peer->links.pooled.next));
+    pool->surplus_since = 0;
+    return NEVER;
+}
+
+/* Users who get no link. */
+
+static void time_out(const struct peer *peer, struct user *user)
 {
     const struct settings *settings = peer->router->settings;
     const unsigned seconds = (unsigned)(settings->link.handshake_ms / 1000);
 
-    if (peer->key_count == 0)
-        user_refuse(user, STREAM_UNKNOWN, "refused: no key is loaded for %s", peer->name);
-    else if (clock_now() < user->deadline)
-        user_refuse(user, STREAM_SHUTDOWN, "refused: shutting down");
-    else if (!is_server(settings))
+    if (!is_server(settings))
         user_refuse(user, STREAM_TIMEOUT, "timed out: no link to the server in %u s", seconds);
     else if (!peer->links.line)
         user_refuse(user, STREAM_OFFLINE, "%s is offline: no client has a spare link here",
@@ -163,95 +120,87 @@ static void turn_away(const struct peer *peer, struct user *user)
                     seconds);
 }
 
-/* No link can come without a key, or once a server has stopped listening. */
-static uint64_t expire_users(struct peer *peer, uint64_t now)
+/* No new link can come without a key, or once a server has stopped listening. */
+static uint64_t turn_users_away(struct peer *peer, uint64_t now)
 {
     struct pool *pool = &peer->pool;
     const struct router *router = peer->router;
-    const bool is_hopeless = peer->key_count == 0 || router->phase == ROUTER_STOPPING ||
-                             (router->phase == ROUTER_DRAINING && is_server(router->settings));
+    const uint64_t patience = router->settings->link.handshake_ms;
+    const bool is_closed = router->phase == ROUTER_STOPPING ||
+                           (router->phase == ROUTER_DRAINING && is_server(router->settings));
 
-    while (pool->user_count > 0 && (is_hopeless || now >= user_at(pool->users.next)->deadline))
-        turn_away(peer, pool_take_user(pool));
-    return pool->user_count > 0 ? user_at(pool->users.next)->deadline : NEVER;
-}
+    while (pool->user_count > 0) {
+        const uint64_t deadline = first_user(pool)->arrived + patience;
 
-/* If a link that began after the PING is ready first, the PING went nowhere. */
-static uint64_t withdraw_users(struct pool *pool, uint64_t now)
-{
-    uint64_t next = NEVER;
-
-    LIST_EACH (node, &pool->unanswered) {
-        struct link *link = CONTAINER_OF(node, struct link, unanswered_node);
-
-        if (!link->overtaken_at && pool->newest_serial > link->ping_serial)
-            link->overtaken_at = now;
-
-        const uint64_t due = earlier(
-            link->user->deadline, link->overtaken_at ? link->overtaken_at + OVERTAKEN_MS : NEVER);
-
-        if (now >= due) {
-            list_remove(node);
-            stream_command(link->stream)->withdraw = true;
-            continue;
-        }
-        next = earlier(next, due);
-        if (!link->overtaken_at)
-            break;
+        if (peer->key_count == 0)
+            user_refuse(pool_take_user(pool), STREAM_UNKNOWN, "refused: no key is loaded for %s",
+                        peer->name);
+        else if (is_closed && spare_count(peer) == 0)
+            user_refuse(pool_take_user(pool), STREAM_SHUTDOWN, "refused: shutting down");
+        else if (now >= deadline)
+            time_out(peer, pool_take_user(pool));
+        else
+            return deadline;
     }
-    return next;
-}
-
-static uint64_t shrink_reserve(struct peer *peer, uint64_t now)
-{
-    struct pool *pool = &peer->pool;
-
-    pool->fewest = (unsigned)earlier(pool->fewest, usable_spares(peer));
-    if (pool->extra > 0 && now >= pool->period_end) {
-        const bool is_cut_off = usable_spares(peer) == 0 && pool->user_count == 0;
-
-        pool->extra -= is_cut_off ? pool->extra : (unsigned)earlier(pool->extra, pool->fewest);
-        pool->fewest = usable_spares(peer);
-        pool->period_end = now + EXTRA_PERIOD_MS;
-    }
-    return pool->extra > 0 ? pool->period_end : NEVER;
-}
-
-static uint64_t drop_surplus(struct peer *peer, uint64_t now)
-{
-    struct pool *pool = &peer->pool;
-
-    if (usable_spares(peer) <= reserve(peer)) {
-        pool->surplus_since = 0;
-        return NEVER;
-    }
-    if (!pool->surplus_since)
-        pool->surplus_since = now;
-    if (reserve(peer) > 0 && now < pool->surplus_since + SURPLUS_MS)
-        return pool->surplus_since + SURPLUS_MS;
-    while (usable_spares(peer) > reserve(peer))
-        link_drop(spare_at(peer->links.pooled.next));
-    pool->surplus_since = 0;
     return NEVER;
 }
 
-unsigned pool_settle(struct peer *peer)
+/* Users who get one. */
+
+/* The newest that is fresh, or NULL. */
+static struct link *find_fresh_spare(const struct peer *peer, uint64_t now)
+{
+    const struct list *spares = &peer->links.pooled;
+
+    for (const struct list *node = spares->prev; node != spares; node = node->prev)
+        if (now < spare_at(node)->fresh_until)
+            return spare_at(node);
+    return NULL;
+}
+
+static void open_link(struct link *link, struct user *user)
+{
+    struct stream_commands *commands = stream_command(link->stream);
+
+    commands->open = &user->request;
+    commands->awaits_target = user->awaits_reply;
+    link->service = services_find(&link->router->services, user->request.service);
+    user_join(user, link);
+    link_set_state(link, LINK_STREAM);
+}
+
+static void serve_users(struct peer *peer, uint64_t now)
 {
     struct pool *pool = &peer->pool;
+
+    for (struct link *link; pool->user_count > 0 && (link = find_fresh_spare(peer, now));) {
+        struct user *user = pool_take_user(pool);
+
+        if (user_has_left(user)) {
+            user_refuse(user, STREAM_EMPTY, "reset while it waited");
+            continue;
+        }
+        learn_from_wait(peer, user, link, now);
+        open_link(link, user);
+    }
+    if (pool->user_count == 0)
+        return;
+    LIST_EACH (node, &peer->links.pooled)
+        if (!spare_at(node)->pinged_at)
+            link_ping(spare_at(node), 0);
+}
+
+struct shortfall pool_settle(struct peer *peer)
+{
     const uint64_t now = clock_now();
 
     ASSERT_LOCKED(peer->router);
     serve_users(peer, now);
-    alarm_set(&peer->alarm, expire_users(peer, now));
-    alarm_set(&peer->alarm, withdraw_users(pool, now));
-    alarm_set(&peer->alarm, shrink_reserve(peer, now));
+    alarm_set(&peer->alarm, turn_users_away(peer, now));
+    alarm_set(&peer->alarm, shrink_reserve(&peer->pool, now));
     alarm_set(&peer->alarm, drop_surplus(peer, now));
 
-    const bool is_crowded = now < pool->crowded_until;
-    const unsigned wanted = pool->user_count + (is_crowded ? 0 : reserve(peer));
-    const unsigned usable = usable_spares(peer);
+    const unsigned kept = (unsigned)earlier(spare_count(peer), reserve(peer));
 
-    if (is_crowded)
-        alarm_set(&peer->alarm, pool->crowded_until);
-    return wanted > usable ? wanted - usable : 0;
+    return (struct shortfall){peer->pool.user_count, reserve(peer) - kept};
 }

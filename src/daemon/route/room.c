@@ -8,7 +8,7 @@ enum { MOST_HANDSHAKES = 16384, MOST_STRANGERS = 4096 };
 /* An eviction takes a moment on another worker. So that accepting goes on, it starts this early. */
 enum { MOST_HEADROOM = 16 };
 
-enum { FEWEST_SURPLUS = ROOM_FEWEST_DESCRIPTORS - 2 };
+enum { FEWEST_SURPLUS = 4 };
 
 void share_init(struct share *share, enum room_class class)
 {
@@ -26,16 +26,25 @@ void room_init(struct room *room, unsigned descriptors)
             list_init(&room->ranks[class][rank]);
 }
 
+static unsigned less(unsigned a, unsigned b)
+{
+    return a > b ? a - b : 0;
+}
+
 void room_plan(struct router *router)
 {
     struct room *room = &router->room;
-    const unsigned wanted = router->settings->max_connections;
-    const unsigned eighth = room->descriptors / 8;
-    const unsigned slots =
-        (room->descriptors - (eighth > FEWEST_SURPLUS ? eighth : FEWEST_SURPLUS)) / 2;
+    const struct settings *settings = router->settings;
+    const unsigned all = room->descriptors;
+    const unsigned surplus = all / 8 > FEWEST_SURPLUS ? all / 8 : FEWEST_SURPLUS;
+    const unsigned lines = settings->link.takes_use[NH_USE_REVERSE] ? router->peers.count : 0;
 
-    room->most_slots = wanted > 0 && wanted < slots ? wanted : slots;
-    room->most_links = room->descriptors - room->most_slots;
+    room->most_lines = (unsigned)earlier(lines, earlier(all / 2, all - surplus - 2));
+    room->most_slots = (all - surplus - room->most_lines) / 2;
+    if (settings->max_connections > 0 && settings->max_connections < room->most_slots)
+        room->most_slots = settings->max_connections;
+    room->surplus = all - 2 * room->most_slots - room->most_lines;
+    room->shortage_is_logged = false;
 }
 
 static void change_count(struct room *room, struct share *share, int change)
@@ -59,8 +68,31 @@ void room_move(struct room *room, struct place *place, struct share *share)
     }
 }
 
+unsigned room_slots_in_use(const struct router *router)
+{
+    return router->users + count_links(router->links.in_state, SLOT_STATES);
+}
+
+/* After a reload has added peers, more slots than the limit may still be in use. */
+static unsigned most_links(const struct router *router)
+{
+    const struct room *room = &router->room;
+
+    return room->descriptors - room->most_slots - less(room_slots_in_use(router), room->most_slots);
+}
+
+/* What that class must leave free. */
+static unsigned left_below(const struct room *room, enum room_class class)
+{
+    if (class == ROOM_SPARES)
+        return (unsigned)earlier(room->surplus * 3 / 4, 2 * MOST_STRANGERS);
+    if (class == ROOM_HANDSHAKES)
+        return (unsigned)earlier(room->surplus / 2, MOST_STRANGERS);
+    return (unsigned)earlier(1 + room->surplus / 8, MOST_HEADROOM);
+}
+
 /* Only the top rank mixes counts, and it has few shares. The class must not be empty. */
-static struct place *oldest_of_largest(const struct room *room, enum room_class class)
+static const struct share *largest_share(const struct room *room, enum room_class class)
 {
     const struct list *top = &room->ranks[class][ROOM_RANKS - 1], *rank = top;
 
@@ -72,39 +104,35 @@ static struct place *oldest_of_largest(const struct room *room, enum room_class 
     for (const struct list *node = top->next; node != top; node = node->next)
         if (CONTAINER_OF(node, struct share, node)->count > largest->count)
             largest = CONTAINER_OF(node, struct share, node);
-    return CONTAINER_OF(largest->places.next, struct place, node);
+    return largest;
 }
 
-struct place *room_excess(const struct router *router)
+struct place *room_excess(const struct router *router, const struct share *newcomer)
 {
+    static const unsigned most[ROOM_CLASSES] = {UINT32_MAX, MOST_HANDSHAKES, MOST_STRANGERS};
     const struct room *room = &router->room;
-    const unsigned surplus = room->most_links - room->most_slots;
-    const unsigned most[ROOM_CLASSES] = {UINT32_MAX, MOST_HANDSHAKES, MOST_STRANGERS};
-    const unsigned left_below[ROOM_CLASSES] = {
-        (unsigned)earlier(surplus * 3 / 4, 2 * MOST_STRANGERS),
-        (unsigned)earlier(surplus / 2, MOST_STRANGERS),
-        (unsigned)earlier(1 + surplus / 8, MOST_HEADROOM),
-    };
-    unsigned used = count_links(router->links.in_state, SLOT_STATES);
+    const unsigned limit = most_links(router);
+    unsigned used = count_links(router->links.in_state, SLOT_STATES | ONLY(LINK_LINE));
 
     for (enum room_class class = 0; class < ROOM_CLASSES; class ++) {
         const unsigned held = room->held[class];
 
         used += held;
-        if (held > most[class] || (held > 0 && used + left_below[class] > room->most_links))
-            return oldest_of_largest(room, class);
+        if (held == 0 || (held <= most[class] && used + left_below(room, class) <= limit))
+            continue;
+
+        const struct share *loser = largest_share(room, class);
+
+        if (newcomer && newcomer->class == class && newcomer->count == loser->count)
+            loser = newcomer;
+        return CONTAINER_OF(loser->places.next, struct place, node);
     }
     return NULL;
 }
 
-unsigned room_slots_in_use(const struct router *router)
-{
-    return router->users + count_links(router->links.in_state, SLOT_STATES);
-}
-
 static bool may_take_slot(const struct router *router, const struct peer *peer, unsigned in_use)
 {
-    const unsigned most = router->room.most_slots, left = most > in_use ? most - in_use : 0;
+    const unsigned most = router->room.most_slots, left = less(most, in_use);
 
     if (!peer || router->peers.count < 2 || left > (most + 8) / 16)
         return left > 0;
@@ -123,5 +151,28 @@ bool room_lets_user_join(const struct router *router, const struct peer *peer)
 
 bool room_has_link(const struct router *router)
 {
-    return count_links(router->links.in_state, ALL_STATES) < router->room.most_links;
+    return count_links(router->links.in_state, ALL_STATES) < most_links(router);
+}
+
+bool room_has_line(const struct router *router)
+{
+    const struct room *room = &router->room;
+    const unsigned lines = router->links.in_state[LINK_LINE];
+
+    return lines < room->most_lines &&
+           lines + 2 * room_slots_in_use(router) + room->surplus < room->descriptors;
+}
+
+/* The lines of peers that are away count as taken, so that their return evicts nothing. */
+unsigned room_grant_spares(struct router *router, unsigned wanted)
+{
+    struct room *room = &router->room;
+    const unsigned taken = count_links(router->links.in_state, SLOT_STATES) + room->most_lines +
+                           room->held[ROOM_SPARES] + left_below(room, ROOM_SPARES);
+    const unsigned granted = (unsigned)earlier(wanted, less(most_links(router), taken));
+
+    if (granted < wanted && !room->shortage_is_logged)
+        router_notice(router, NO_ROOM_FOR_SPARES ", so some users will wait for theirs");
+    room->shortage_is_logged |= granted < wanted;
+    return granted;
 }

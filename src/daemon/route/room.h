@@ -1,11 +1,12 @@
 /* Keeps the daemon within its descriptors, and shares them fairly.
  *
- * A stream takes a slot for its application, and a link. There are more links than slots, and those
- * without a stream are of three classes. Each class may use all that is free, but leaves a part of
- * the surplus to the classes below it:
+ * A stream takes a slot for its application, and a link. A server keeps room for one line for each
+ * peer, in up to half of its descriptors. Neither is ever evicted. An eighth is surplus, for links
+ * of three classes. Each class may use all that is free, but leaves a part of the surplus to the
+ * classes below it:
  *
  *     spares       confirmed, and not yet opened
- *     handshakes   message 1 has opened, which a replay can do too
+ *     handshakes   message 1 has opened, which a replay can do too; also key agreements
  *     strangers    have shown nothing yet, or are on their way out
  *
  * Within a class, the peer that holds the most loses its oldest. */
@@ -18,7 +19,10 @@ struct peer;
 struct router;
 
 enum room_class { ROOM_SPARES, ROOM_HANDSHAKES, ROOM_STRANGERS, ROOM_CLASSES };
-enum { ROOM_RANKS = 65, ROOM_FEWEST_DESCRIPTORS = 6 };
+enum { ROOM_RANKS = 65, ROOM_FEWEST_DESCRIPTORS = 8 };
+
+#define NO_ROOM_FOR_LINE "refused: there is no room for another client's line; raise `ulimit -n`"
+#define NO_ROOM_FOR_SPARES "there is no room for so many spare links"
 
 /* One peer's links of one class. */
 struct share {
@@ -35,7 +39,8 @@ struct place {
 
 struct room {
     unsigned descriptors; /* for links and applications */
-    unsigned most_slots, most_links;
+    unsigned most_slots, most_lines, surplus;
+    bool shortage_is_logged;
 
     unsigned held[ROOM_CLASSES];
     struct share strangers;
@@ -51,8 +56,9 @@ void room_plan(struct router *router);
 /* Makes the place the newest of that share, or of none. */
 void room_move(struct room *room, struct place *place, struct share *share);
 
-/* A place that must go, or NULL. Move it before asking again. */
-struct place *room_excess(const struct router *router);
+/* A place that must go, or NULL. Move it before asking again. Of shares that hold equally many,
+ * `newcomer` loses: if it displaced another, that one's client would dial, and so on for ever. */
+struct place *room_excess(const struct router *router, const struct share *newcomer);
 
 /* Users who wait hold slots too. */
 unsigned room_slots_in_use(const struct router *router);
@@ -63,5 +69,9 @@ bool room_has_slot(const struct router *router, const struct peer *peer);
 bool room_lets_user_join(const struct router *router, const struct peer *peer);
 
 bool room_has_link(const struct router *router);
+bool room_has_line(const struct router *router);
+
+/* How many of that many spares a server may ask for. */
+unsigned room_grant_spares(struct router *router, unsigned wanted);
 
 #endif

@@ -19,10 +19,10 @@ static enum nh_refusal find_key(void *owner, struct nh_header *header,
     *credential = key->credential;
     memcpy(link->key_id, header->key_id, sizeof link->key_id);
     link_assign(link, key->peer, header->use == NH_USE_FORWARD ? FOR_FORWARD : FOR_REVERSE);
-    if (link->use == FOR_FORWARD && !router->settings->key_feed.path &&
-        !room_has_slot(router, link->peer))
-        return NH_REFUSE_BUSY;
-    return NH_ACCEPTED;
+    if (link->use == FOR_REVERSE)
+        return link->peer->links.line || room_has_line(router) ? NH_ACCEPTED : NH_REFUSE_BUSY;
+    return router->settings->key_feed.path || room_has_slot(router, link->peer) ? NH_ACCEPTED
+                                                                                : NH_REFUSE_BUSY;
 }
 
 static void take_confirmed_link(struct link *link)
@@ -42,25 +42,23 @@ static void on_heard(void *owner, const struct nh_link *state, enum nh_link_even
     struct link *link = owner;
 
     (void)count;
-    if (link_is(link, ENDED_STATES))
+    if (link_is(link, ONLY(LINK_STREAM) | ENDED_STATES)) /* its stream has yet to hear of that */
         return;
     if (event == NH_EVENT_KEY_PROVED) {
         memcpy(&link->instance, state->agreed.instance, sizeof link->instance);
         link_set_state(link, LINK_UNCONFIRMED);
     } else if (event == NH_EVENT_READY) {
         take_confirmed_link(link);
-    } else if (link->state == LINK_STREAM) { /* a RETIRE has crossed its OPEN */
-        if (event == NH_EVENT_ALIVE)
-            pool_note_answer(link);
-        return;
     } else if (event == NH_EVENT_RETIRE) {
         link_drop(link);
-    } else {
+    } else if (event == NH_EVENT_ALIVE) {
+        link_refresh(link);
         exposer_heard(link);
     }
     if (link->use == FOR_REVERSE && event != NH_EVENT_KEY_PROVED)
         exposer_settle(link->peer);
-    links_make_room(link->router);
+    links_make_room(link->router,
+                    link_is(link, ONLY(LINK_OFFERED) | ONLY(LINK_STANDBY)) ? link : NULL);
 }
 
 static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
@@ -93,7 +91,7 @@ static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
     const enum nh_abort_reason refusal =
         link_attach_target(link, request->service, &origin, attachment);
 
-    links_make_room(link->router);
+    links_make_room(link->router, NULL);
     return refusal;
 }
 
@@ -104,6 +102,7 @@ static void on_ended(void *owner, const struct nh_link *state, const struct stre
     link_on_ended(link, state, end);
     if (link->peer && link->use == FOR_REVERSE)
         exposer_settle(link->peer);
+    links_make_room(link->router, NULL);
 }
 
 static void on_closed(void *owner)
@@ -123,7 +122,7 @@ void server_accept(struct router *router, int fd, const union sockaddr_any *from
     if (link && link->stream) {
         link->address = *from;
         link_set_state(link, LINK_STRANGER);
-        links_make_room(router);
+        links_make_room(router, NULL);
         return;
     }
     close(fd);

@@ -27,8 +27,6 @@ static void queue_user(struct user *user, struct peer *peer)
                     peer->name, router->room.most_slots);
         return;
     }
-    user->arrived = clock_now();
-    user->deadline = user->arrived + router->settings->link.handshake_ms;
     origin_of_socket(&user->request.origin, user->app.socket.fd, &user->address);
     pool_add_user(&peer->pool, user);
     router->role->settle(peer);
@@ -126,7 +124,7 @@ void socks_accept(struct router *router, const struct application *app,
     if (!session)
         return;
     session->user = user;
-    session->deadline = earlier(user->arrived + REQUEST_MS, user->deadline);
+    session->deadline = clock_now() + earlier(REQUEST_MS, router->settings->link.handshake_ms);
     task_init(&session->task, router->loops, read_request);
     task_schedule_at(&session->task, session->deadline);
     watch_start(&session->watch, app->socket.fd, &session->task); /* or else it times out */

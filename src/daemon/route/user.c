@@ -29,19 +29,13 @@ static void log_refusal(struct router *router, const union sockaddr_any *from, c
 struct user *user_new(struct router *router, const struct peer *peer, const char *service,
                       const struct application *app, const union sockaddr_any *from)
 {
-    const uint64_t now = clock_now();
     const bool has_slot = room_has_slot(router, peer);
     struct user *user = has_slot ? malloc(sizeof *user) : NULL;
     char why[64] = "refused: out of memory";
 
     if (user) {
-        *user = (struct user){.router = router,
-                              .app = *app,
-                              .address = *from,
-                              .arrived = now,
-                              .deadline = now + router->settings->link.handshake_ms,
-                              .retries = router->settings->mode == MODE_PIPE ? 0 : 2,
-                              .refusal = SOCKS_HOST_UNREACHABLE};
+        *user = (struct user){
+            .router = router, .app = *app, .address = *from, .refusal = SOCKS_HOST_UNREACHABLE};
         list_init(&user->node);
         snprintf(user->request.service, sizeof user->request.service, "%s", service);
         router->users++;

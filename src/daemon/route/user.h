@@ -11,10 +11,9 @@ struct user {
     struct application app; /* its socket is -1 once a stream has it, or it has been closed */
     union sockaddr_any address;
     struct nh_open_request request;
-    uint64_t arrived, deadline;
+    uint64_t arrived;        /* in its pool's queue */
     bool awaits_reply;       /* to its SOCKS request */
     enum socks_code refusal; /* which it gets if no stream takes it */
-    unsigned retries;
 };
 
 /* Takes the application. Without a free slot, it refuses the user and returns NULL. `peer` may be

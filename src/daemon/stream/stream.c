@@ -12,12 +12,13 @@ enum {
     BULK_BYTES = 32768,       /* in one turn */
     FLUSH_PATIENCE_MS = 2000, /* for an application to take the bytes that came before a failure */
     FLUSH_POLL_MS = 5,
+    SHORT_LIVED_MS = 500,
 };
 
 enum phase {
     STARTING,
     RUNNING,
-    AWAITING_ANSWER, /* this side has sent OPEN, and has no application yet */
+    AWAITING_TARGET, /* this side has sent OPEN, and has no application yet */
     ENDED,           /* the owner has been told */
 };
 
@@ -37,8 +38,7 @@ struct stream {
     struct endpoint wire, app;
     struct dial *dial; /* for whichever of the two is being connected */
     struct meter *meters[STREAM_METERS];
-    uint64_t due, give_up_at;
-    bool awaits_answer, has_user, answered;
+    uint64_t started_at, due, give_up_at;
 };
 
 struct scratch {
@@ -74,29 +74,13 @@ static void close_app(struct stream *stream, bool clean)
     endpoint_close(&stream->app, clean);
 }
 
-/* An ABORT that is about the link may have crossed the OPEN. One about the stream answers it. */
-static bool user_is_intact(const struct stream *stream)
-{
-    const struct nh_link *link = &stream->link;
-    const unsigned reason = link->abort_reason;
-
-    if (link->has_sent || link->has_received || link->end_received || stream->answered)
-        return false;
-    return !stream->app.error && (link->fault != NH_FAULT_ABORTED || reason == NH_ABORT_SHUTDOWN ||
-                                  reason == NH_ABORT_REVOKED || reason == NH_ABORT_KEY_IN_USE);
-}
-
 /* The owner hears of it before the peer or the application can. */
 static void end(struct stream *stream, enum stream_result result, const char *why)
 {
-    const struct stream_end how = {result, why, user_is_intact(stream)};
-
     if (stream->phase == ENDED)
         return;
     stream->phase = ENDED;
-    if (how.user_is_intact && stream->has_user)
-        socket_release(&stream->app);
-    TELL_OWNER(stream, ended, &stream->link, &how);
+    TELL_OWNER(stream, ended, &stream->link, (&(struct stream_end){result, why}));
 }
 
 static void end_with_abort(struct stream *stream, struct turn *turn, enum stream_result result,
@@ -128,12 +112,16 @@ static void advance_dial(struct stream *stream, struct turn *turn)
 
     if (error == UV_EAGAIN)
         return;
-    if (error && is_link)
+    if (error && is_link) {
         end_at_once(stream, STREAM_NO_SERVER, uv_strerror(error));
-    else if (error)
+    } else if (error) {
         end_with_abort(stream, turn, STREAM_NO_TARGET, uv_strerror(error), NH_ABORT_UNREACHABLE);
-    else if (!is_link && stream->dial->local.any.sa_family != AF_UNIX)
-        TELL_OWNER(stream, started, &stream->link, sockaddr_port(&stream->dial->local));
+    } else if (!is_link) {
+        if (stream->dial->local.any.sa_family != AF_UNIX)
+            TELL_OWNER(stream, started, &stream->link, sockaddr_port(&stream->dial->local));
+        nh_link_connected(&stream->link, &turn->io);
+        turn->moved += endpoint_flush(&stream->app);
+    }
     stop_dialling(stream);
 }
 
@@ -141,9 +129,7 @@ static void start_dial(struct stream *stream, struct turn *turn, struct remote *
                        struct endpoint *endpoint, enum socket_kind kind)
 {
     stream->dial = dial_new(remote, endpoint, kind, turn->io.now + stream->settings->handshake_ms);
-    /* A target is dialled once the bytes that came with the OPEN are queued for it. */
-    if (!stream->dial || kind == SOCKET_LINK)
-        advance_dial(stream, turn);
+    advance_dial(stream, turn);
 }
 
 static enum nh_refusal find_key(struct stream *stream, struct nh_header *header,
@@ -185,6 +171,7 @@ static void admit(struct stream *stream, struct turn *turn)
 static void start(struct stream *stream, struct turn *turn)
 {
     stream->phase = RUNNING;
+    stream->started_at = turn->io.now;
     if (stream->server) {
         connect_to_server(stream, turn);
         return;
@@ -219,7 +206,6 @@ static void attach(struct stream *stream, struct turn *turn, const struct nh_ope
     if (app->kind == APP_SOCKET) {
         socket_adopt(&stream->app, app->socket.fd, app->socket.family, SOCKET_APPLICATION);
         stream->app.socket.holds_byte = app->socket.holds_byte;
-        stream->has_user = true;
     } else if (app->kind == APP_OTHER) {
         endpoint_adopt(&stream->app, app->other.ops, app->other.context);
     }
@@ -232,10 +218,9 @@ static void attach(struct stream *stream, struct turn *turn, const struct nh_ope
 static void attach_if_answered(struct stream *stream, struct turn *turn)
 {
     const struct nh_link *link = &stream->link;
-    const bool is_live = link->state == NH_LINK_OPEN && link->may_send &&
-                         !(stream->awaits_answer && link->unanswered);
+    const bool is_live = link->state == NH_LINK_OPEN && !link->unanswered;
 
-    if (stream->phase != AWAITING_ANSWER || !(is_live || link->has_received))
+    if (stream->phase != AWAITING_TARGET || !(is_live || link->has_received))
         return;
     stream->phase = RUNNING;
     attach(stream, turn, NULL);
@@ -288,17 +273,11 @@ static void relay_from_link(struct stream *stream, struct turn *turn)
         take_event(stream, turn, event);
     /* The target's first bytes follow a PING's answer closely. A relay on the way that uses Nagle's
      * algorithm would hold them until that answer is acknowledged. */
-    if (awaited_answer && !link->unanswered && io->plain.len == 0)
+    if (awaited_answer && io->plain.len == 0)
         socket_ack_now(&stream->wire);
-    if (awaited_answer && !link->unanswered && link->state <= NH_LINK_CLOSING) {
-        stream->answered = true;
-        TELL_OWNER(stream, heard, link, NH_EVENT_ALIVE, 0);
-    }
     attach_if_answered(stream, turn);
     count_bytes(stream, io->plain.len, false);
     endpoint_write(&stream->app, io->plain.data, io->plain.len, link->end_received && !link->fault);
-    if (stream->dial)
-        advance_dial(stream, turn);
 }
 
 /* From the application to the link. */
@@ -353,24 +332,22 @@ static void run_commands(struct stream *stream, struct turn *turn)
     stream->has_commands = false;
     loop_unlock(stream->task.loop);
 
-    const bool is_over = stream->phase == ENDED || link->state == NH_LINK_CLOSED;
-
     if (commands.abort && stream->phase != ENDED && !link->fault)
         end_with_abort(stream, turn, STREAM_CANCELLED, NULL, commands.abort);
     if (commands.close && link->state == NH_LINK_SPARE)
         nh_link_tick(link, &turn->io, true); /* a client confirms even a link that it drops */
-    if (commands.close || (commands.evict && (link->fault || link->state == NH_LINK_HANDSHAKE)) ||
-        (commands.withdraw && !is_over && user_is_intact(stream)))
+    if (commands.close || (commands.evict && (link->fault || link->state == NH_LINK_HANDSHAKE)))
         end_at_once(stream, link->fault ? STREAM_LINK_FAULT : STREAM_CANCELLED, turn->io.why);
     if (commands.ping)
         nh_link_ping(link, &turn->io, commands.count);
     if (commands.retire)
         nh_link_retire(link, &turn->io);
     if (commands.open && link->state == NH_LINK_SPARE) {
-        nh_link_open(link, &turn->io, commands.open);
-        stream->phase = AWAITING_ANSWER;
-        stream->awaits_answer = commands.awaits_answer;
-        attach_if_answered(stream, turn);
+        nh_link_open(link, &turn->io, commands.open, commands.awaits_target);
+        if (commands.awaits_target)
+            stream->phase = AWAITING_TARGET;
+        else
+            attach(stream, turn, NULL);
     }
 }
 
@@ -432,6 +409,19 @@ static void settle_failed(struct stream *stream, struct turn *turn)
         close_app(stream, false);
     else
         turn->due = earlier(turn->due, now + FLUSH_POLL_MS);
+}
+
+/* A spare is dead once its bytes stay unacknowledged for the handshake timeout. A stream's may have
+ * to wait for its reader. Most links are opened at once, and save the two system calls. */
+static void watch_spare(struct stream *stream, struct turn *turn)
+{
+    const uint64_t due = stream->started_at + SHORT_LIVED_MS;
+    const bool is_spare = stream->link.state == NH_LINK_SPARE;
+
+    socket_limit_unacked(&stream->wire,
+                         is_spare && turn->io.now >= due ? stream->settings->handshake_ms : 0);
+    if (is_spare && turn->io.now < due)
+        turn->due = earlier(turn->due, due);
 }
 
 /* The turn. */
@@ -504,6 +494,7 @@ static void take_turn(struct task *task)
         settle_live(stream, &turn);
     if (stream->phase == ENDED)
         settle_failed(stream, &turn);
+    watch_spare(stream, &turn);
 
     const bool is_last = link->state == NH_LINK_CLOSING || link->state == NH_LINK_LINGERING;
 

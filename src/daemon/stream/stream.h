@@ -54,7 +54,6 @@ enum stream_result {
 struct stream_end {
     enum stream_result result;
     const char *why;
-    bool user_is_intact; /* no byte of the user was sent, and its socket is the owner's again */
 };
 
 /* All are called on the stream's own thread, with the lock held. */
@@ -77,14 +76,13 @@ struct stream_events {
 /* A command that does not fit the stream's state by then is ignored. */
 struct stream_commands {
     const struct nh_open_request *open; /* must last until `ended` */
-    bool awaits_answer;                 /* keeps the user waiting even on a fresh link */
+    bool awaits_target; /* the owner attaches only once the peer's target has accepted */
     bool ping;
     uint16_t count;
     bool retire;
     enum nh_abort_reason abort;
-    bool close;    /* with no ABORT, or no wait after it */
-    bool evict;    /* close, unless what has arrived by then proves a key */
-    bool withdraw; /* close, if the user is intact */
+    bool close; /* with no ABORT, or no wait after it */
+    bool evict; /* close, unless what has arrived by then proves a key */
 };
 
 /* The size of a loop's scratch area. */
