@@ -9,7 +9,7 @@ TIDY_FLAGS_neon := --target=aarch64-linux-gnu
 lint: lint-warnings lint-cycles lint-format lint-python $(TIDY)
 
 lint-warnings:
-	+$(MAKE) test-programs BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror'
+	+$(MAKE) test-programs $(BUILD)/lint/simulate BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror'
 
 # Calls point one way. Each program is checked alone, since both may use one name.
 lint_objects = $(patsubst $(BUILD)/%,$(BUILD)/lint/%,$(CORE_OBJECTS) $(COMMON_OBJECTS) $(1))

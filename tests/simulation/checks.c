@@ -94,6 +94,17 @@ static uint64_t time_to_see_a_dead_line(void)
     return link->terms.keepalive * SECOND + link->handshake_ms * MS + 2 * SECOND;
 }
 
+/* A quarter of the surplus is kept for handshakes. With more peers than that in one at a time, no
+ * share is small enough to be safe. */
+static bool has_too_many_handshakes(const struct router *router)
+{
+    unsigned peers = 0;
+
+    LIST_EACH (node, &router->peers.all)
+        peers += CONTAINER_OF(node, struct peer, node)->links.handshakes.count > 0;
+    return peers >= router->room.surplus / 4;
+}
+
 static void check_line(struct board *board)
 {
     const struct peer *peer = peer_of(board);
@@ -125,6 +136,8 @@ void check_step(struct daemon *daemon)
         return;
     recount_links(router, name);
     recount_peers(router, name);
+    if (is_server && has_too_many_handshakes(router))
+        fleet.last_full_at = now;
     for (unsigned i = 0; is_server && i < fleet.board_count; i++)
         if (fleet.boards[i].is_sheltered || fleet.boards[i].site.moved_at)
             check_line(&fleet.boards[i]);

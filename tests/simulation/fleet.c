@@ -176,8 +176,13 @@ static void set_keys(struct site *site)
 
 static void on_reloaded(struct barrier *barrier)
 {
-    if (CONTAINER_OF(barrier, struct daemon, reloaded) == fleet.server.daemon)
+    struct daemon *daemon = CONTAINER_OF(barrier, struct daemon, reloaded);
+
+    if (daemon->must_reload_again)
+        set_keys(daemon->site);
+    else if (daemon == fleet.server.daemon)
         check_reload();
+    daemon->must_reload_again = false;
 }
 
 static void after_step(struct process *process)
@@ -216,11 +221,15 @@ void daemon_start(struct site *site)
     running = NULL;
 }
 
+/* As in the real daemon, one reload waits for another. */
 void daemon_reload(struct site *site)
 {
     if (!site->daemon)
         return;
     trace("%s reloads", site->host->name);
+    site->daemon->must_reload_again = site->daemon->reloaded.waiting > 0;
+    if (site->daemon->must_reload_again)
+        return;
     running = &site->daemon->process;
     set_keys(site);
     running = NULL;

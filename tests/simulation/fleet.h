@@ -18,6 +18,7 @@ struct daemon {
     struct client client; /* a server uses only the router in it */
     struct entrance *entrances;
     struct barrier reloaded;
+    bool must_reload_again;
     uint64_t drain_deadline;
 };
 
@@ -64,7 +65,7 @@ struct fleet {
     bool server_is_steady;  /* no fault touches the server */
     bool is_large;          /* so a recount after each step would take too long */
     uint64_t keys_prepared; /* by the boards */
-    uint64_t last_full_at;  /* when the server last had no slot for a sheltered board */
+    uint64_t last_full_at;  /* when the server last had no room for a sheltered user */
 };
 
 extern struct fleet fleet;

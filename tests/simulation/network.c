@@ -131,6 +131,16 @@ static void emit(struct sock *from, enum kind kind, uint64_t number, size_t len)
     after(delay, arrive, packet);
 }
 
+static bool is_lost(const struct sock *from)
+{
+    const struct host *path = path_of(from), *to = destination_of(from);
+
+    return path && (now < from->stalled_until || from->path == PATH_LOST || to->is_off ||
+                    now < to->asleep_until || now < from->host->asleep_until ||
+                    now < path->stalled_until[to == server_host ? UP : DOWN]);
+}
+
+/* TCP sends only one packet after a timeout, and the rest once that has got through. */
 static void resend(void *subject)
 {
     struct sock *sock = subject;
@@ -139,6 +149,10 @@ static void resend(void *subject)
     LIST_EACH (node, &sock->unacked) {
         const struct segment *segment = CONTAINER_OF(node, struct segment, node);
 
+        if (is_lost(sock)) {
+            emit(sock, segment->kind, segment->number, earlier(segment->len, PACKET_BYTES));
+            return;
+        }
         emit(sock, segment->kind, segment->number, segment->len);
     }
 }
@@ -183,15 +197,6 @@ static void queue_segment(struct sock *sock, enum kind kind, const void *bytes, 
     emit(sock, kind, segment->number, len);
     if (sock->unacked_limit)
         after(sock->unacked_limit, check_unacked, sock);
-}
-
-static bool is_lost(const struct sock *from)
-{
-    const struct host *path = path_of(from), *to = destination_of(from);
-
-    return path && (now < from->stalled_until || from->path == PATH_LOST || to->is_off ||
-                    now < to->asleep_until || now < from->host->asleep_until ||
-                    now < path->stalled_until[to == server_host ? UP : DOWN]);
 }
 
 static struct sock *find_listener(struct host *host, in_port_t port)
