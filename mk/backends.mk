@@ -1,0 +1,22 @@
+# The backends of each architecture, and their flags.
+#
+# Wider instructions are enabled in a backend's own folder and nowhere else.
+BACKENDS_x86_64  := avx2 avx512
+BACKENDS_aarch64 := neon
+BACKENDS         := portable $(BACKENDS_$(ARCH))
+OTHER_BACKENDS   := $(filter-out $(BACKENDS),$(BACKENDS_x86_64) $(BACKENDS_aarch64))
+FLAGS_avx2       := -mavx2 -mbmi -mbmi2
+FLAGS_avx512     := $(FLAGS_avx2) -mavx512f -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2 \
+                    -mavx512bitalg -mavx512vnni
+FLAGS_neon       := -mtune=cortex-a53 -funroll-loops
+
+ifneq ($(findstring clang,$(shell $(CC) --version)),)
+# Its scheduler would pull the mixed rounds of Keccak and ChaCha20 apart, at a cost of an eighth.
+TUNING_avx2   := -mllvm -enable-misched=false
+TUNING_avx512 := $(TUNING_avx2)
+else
+# Keccak fills the registers: by default gcc regroups it and spills a sixth of its instructions.
+TUNING_neon := -fno-tree-reassoc --param=sched-pressure-algorithm=1
+# The order of the source spills less, and suits an out-of-order core better, than gcc's own.
+TUNING_avx512 := -fno-schedule-insns2 -fno-tree-ter
+endif
