@@ -67,7 +67,7 @@ include mk/backends.mk
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 CORE_FOLDERS   := $(filter-out $(addprefix src/core/,$(OTHER_BACKENDS)),$(wildcard src/core/*))
-CORE_OBJECTS   := $(call objects,src/core $(CORE_FOLDERS))
+CORE_OBJECTS   := $(call objects,src/core $(CORE_FOLDERS) src/hybrid)
 COMMON_OBJECTS := $(call objects,src/bench src/channel src/estimate src/os)
 CLI_OBJECTS    := $(call objects,src/cli src/cli/*)
 DAEMON_OBJECTS := $(call objects,src/daemon src/daemon/*)

@@ -2,12 +2,12 @@
 
 #include "channel/age.h"
 #include "channel/text.h"
+#include "hybrid/key_line.h"
 
 #include <sodium.h>
 #include <string.h>
 #include <strings.h>
 
-#define BASE64_CHARS 44
 #define HEX_CHARS 64
 #define PREFIX_CHARS 15
 #define NAME_CHARS 13 /* of a prefix, before its version and colon */
@@ -23,9 +23,6 @@
     ((const char *const[]){start SHARED_FORM, start IDENTITY_FORM, start PUBLIC_FORM}[kind])
 
 _Static_assert(AGE_IDENTITY_CHARS + 2 <= KEY_TEXT_BYTES, "every form fits");
-
-static const char *const prefixes[] = {
-    [KEY_SHARED] = "", [KEY_IDENTITY] = "NHKEX-SECRET-1:", [KEY_PUBLIC] = "nhkex-public-1:"};
 
 /* By the kind that was found, and then the one that was wanted. */
 static const char *const wrong_kinds[3][3] = {
@@ -72,7 +69,7 @@ static void note_prefix(struct squeezed *file)
     const size_t at = file->count - PREFIX_CHARS;
 
     for (enum key_kind kind = KEY_IDENTITY; kind <= KEY_PUBLIC; kind++) {
-        if (strncasecmp(file->chars + at, prefixes[kind], NAME_CHARS) != 0)
+        if (strncasecmp(file->chars + at, nh_key_prefixes[kind], NAME_CHARS) != 0)
             continue;
         if (file->kind != kind && file->kind != KEY_IDENTITY) {
             file->kind = kind;
@@ -118,15 +115,6 @@ static void squeeze(struct squeezed *file, const uint8_t *data, size_t len)
     }
 }
 
-static bool decode(uint8_t key[KEY_BYTES], const char digits[BASE64_CHARS])
-{
-    size_t len;
-
-    return sodium_base642bin(key, KEY_BYTES, digits, BASE64_CHARS, NULL, &len, NULL,
-                             sodium_base64_VARIANT_ORIGINAL) == 0 &&
-           len == KEY_BYTES;
-}
-
 static bool has_escapes(const char *text, size_t len)
 {
     static const char *const escapes[] = {"=0D", "=20", "&#", "%3D"};
@@ -141,14 +129,14 @@ static bool has_escapes(const char *text, size_t len)
 static const char *read_digits(uint8_t key[KEY_BYTES], enum key_kind kind, const char *digits,
                                size_t count)
 {
-    if (count < BASE64_CHARS)
+    if (count < NH_KEY_DIGITS)
         return WITH_FORM(kind, "it is too short (was the line cut?): ");
-    if (count > BASE64_CHARS && has_escapes(digits, count))
+    if (count > NH_KEY_DIGITS && has_escapes(digits, count))
         return "it holds escapes of quoted-printable, HTML or a URL; copy the key as it is "
                "displayed";
-    if (count > BASE64_CHARS)
+    if (count > NH_KEY_DIGITS)
         return WITH_FORM(kind, "it is too long (is there other text, or a second key?): ");
-    if (!decode(key, digits))
+    if (!nh_key_decode(key, digits))
         return WITH_FORM(kind, "it is not the base64 of 32 bytes: ");
     if (!sodium_is_zero(key, KEY_BYTES))
         return NULL;
@@ -171,8 +159,9 @@ static const char *read_prefixed(uint8_t key[KEY_BYTES], const struct squeezed *
     /* Text before a key may be meant to take it out of use, so it is not skipped. */
     if (file->gap_before[file->prefix_at] != NEW_LINE)
         return WITH_FORM(file->kind, "other text stands before the key on its line: ");
-    if (file->kind == KEY_PUBLIC && count > BASE64_CHARS && file->gap_before[start + BASE64_CHARS])
-        count = BASE64_CHARS;
+    if (file->kind == KEY_PUBLIC && count > NH_KEY_DIGITS &&
+        file->gap_before[start + NH_KEY_DIGITS])
+        count = NH_KEY_DIGITS;
     return read_digits(key, file->kind, file->chars + start, count);
 }
 
@@ -206,7 +195,8 @@ static const char *recognize(uint8_t scratch[KEY_BYTES], enum key_kind kind,
 static const char *parse(uint8_t key[KEY_BYTES], enum key_kind kind, const struct squeezed *file,
                          const uint8_t *text, size_t len)
 {
-    if (file->kind == KEY_SHARED && (file->count != BASE64_CHARS || !decode(key, file->chars)))
+    if (file->kind == KEY_SHARED &&
+        (file->count != NH_KEY_DIGITS || !nh_key_decode(key, file->chars)))
         return recognize(key, kind, file, text, len);
     if (file->kind != kind)
         return wrong_kinds[file->kind][kind];
@@ -259,10 +249,7 @@ static size_t end_line(char *text, size_t len)
 
 size_t key_format_kind(char text[KEY_TEXT_BYTES], const uint8_t key[KEY_BYTES], enum key_kind kind)
 {
-    char *digits = stpcpy(text, prefixes[kind]);
-
-    sodium_bin2base64(digits, BASE64_CHARS + 1, key, KEY_BYTES, sodium_base64_VARIANT_ORIGINAL);
-    return end_line(text, (size_t)(digits - text) + BASE64_CHARS);
+    return nhkex_key_to_text(text, (int)kind, key);
 }
 
 size_t key_format(char text[KEY_TEXT_BYTES], const uint8_t key[KEY_BYTES], enum key_format format)

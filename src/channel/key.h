@@ -7,14 +7,18 @@
 #ifndef NHKEX_CHANNEL_KEY_H
 #define NHKEX_CHANNEL_KEY_H
 
+#include "core/nhkex.h"
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #define KEY_BYTES 32
 #define KEY_TEXT_BYTES 76 /* the longest form, which is age's, with a line feed and a NUL */
 
-enum key_kind { KEY_SHARED, KEY_IDENTITY, KEY_PUBLIC };
+enum key_kind {
+    KEY_SHARED = NHKEX_SHARED_KEY,
+    KEY_IDENTITY = NHKEX_IDENTITY,
+    KEY_PUBLIC = NHKEX_PUBLIC_KEY,
+};
 enum key_format { KEY_BASE64, KEY_HEX, KEY_RAW, KEY_AGE };
 
 /* Which kind the text claims to be: KEY_SHARED unless it has the prefix of another. */

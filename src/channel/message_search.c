@@ -27,11 +27,12 @@ static bool same_message(const struct armor *a, const struct armor *b)
 
 static void scan(struct findings *found, const struct query *query, const char *text)
 {
+    const char *end = strchr(text, '\0');
     struct message_file next = {0};
 
     *found = (struct findings){0};
-    for (const char *problem; armor_next(&next.armor, &problem, query->kind, &text);) {
-        if (problem || (problem = message_file_parse(&next))) {
+    for (const char *problem; nh_armor_next(&next.armor, &problem, query->kind, &text, end);) {
+        if (problem || (problem = nh_message_file_parse(&next))) {
             found->problem = found->problem ? found->problem : problem;
             continue;
         }
@@ -52,7 +53,7 @@ static bool has_block(const char *text)
     struct armor armor;
     const char *problem;
 
-    return armor_next(&armor, &problem, ARMOR_ANY, &text);
+    return nh_armor_next(&armor, &problem, ARMOR_ANY, &text, strchr(text, '\0'));
 }
 
 /* The start of a marker, encoded in base64 once more at each of the three offsets. */
@@ -85,7 +86,7 @@ static const char *explain_absence(enum armor_kind kind, const char *text)
                "copy the message from the mail program's window";
     if (has_block(text))
         return words[kind].other;
-    if (armor_has_end(text) || strstr(text, "BEGIN NHKEX"))
+    if (nh_armor_has_end(text, strchr(text, '\0')) || strstr(text, "BEGIN NHKEX"))
         return "the message's -----BEGIN line is cut or altered; copy the whole message again";
     return words[kind].absent;
 }

@@ -2,7 +2,7 @@
 #ifndef NHKEX_CHANNEL_MESSAGE_SEARCH_H
 #define NHKEX_CHANNEL_MESSAGE_SEARCH_H
 
-#include "channel/message_file.h"
+#include "hybrid/message_file.h"
 
 /* Whether a whole message is one that the caller can use. */
 typedef bool message_filter(const struct message_file *message, const void *context);

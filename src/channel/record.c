@@ -1,6 +1,6 @@
 #include "channel/record.h"
 
-#include "channel/hash.h"
+#include "hybrid/hash.h"
 
 #include <sodium.h>
 #include <stdlib.h>

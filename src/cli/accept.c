@@ -16,23 +16,18 @@ struct accepting {
     bool raw, force, quiet;
     struct key_output key_out;
     struct output reply_out;
-    struct nh_credential credential;
+    struct exchange_keys loaded;
     struct message_file offer;
-    struct nh_session session;
-    char message[ARMOR_MAX_TEXT];
+    uint8_t key[KEY_BYTES];
+    char fingerprint[NHKEX_FINGERPRINT_BYTES];
+    char message[NHKEX_MAX_MESSAGE_BYTES];
 };
-
-static bool takes_scheme(const struct accepting *run, const nhkex_scheme *scheme)
-{
-    return run->pinned ? scheme == run->pinned : nh_scheme_accepted_by_default(scheme);
-}
 
 static bool can_answer(const struct message_file *offer, const void *context)
 {
     const struct accepting *run = context;
 
-    return takes_scheme(run, offer->header.scheme) &&
-           memcmp(offer->header.key_id, run->credential.id, sizeof run->credential.id) == 0;
+    return nh_message_file_check_offer(offer, run->pinned, &run->loaded.credential) == 0;
 }
 
 static int refuse_scheme(const struct accepting *run, const char *name)
@@ -50,13 +45,13 @@ static int refuse_scheme(const struct accepting *run, const char *name)
 /* A key id does not show which kind of key it comes from. */
 static int refuse_key(const struct accepting *run, const char *name)
 {
-    const bool identities = run->credential.pair.present;
+    const bool identities = run->loaded.options.identity;
     const char *options = identities ? "--identity and --peer" : "--psk";
     char theirs[ID_TEXT_BYTES], ours[ID_TEXT_BYTES];
 
     id_text(theirs, run->offer.header.key_id);
-    id_text(ours, run->credential.id);
-    if (!message_file_is_keyed(&run->offer.header))
+    id_text(ours, run->loaded.credential.id);
+    if (!nh_message_file_is_keyed(&run->offer.header))
         return fail("%s: the offer was made without %s, so anyone could have made it; give %s to "
                     "'nhkex offer' too",
                     name, identities ? "an identity" : "a pre-shared key", options);
@@ -74,23 +69,28 @@ static int refuse_key(const struct accepting *run, const char *name)
                 name, theirs);
 }
 
+/* The search reads more than the library does, so the library gets a clean copy of its find. */
 static int accept_text(struct accepting *run, const struct input *input)
 {
-    struct armor reply;
+    char offer[ARMOR_MAX_TEXT];
 
     if (find_message(&run->offer, ARMOR_OFFER, input, can_answer, run))
         return STATUS_FAILED;
-    if (!takes_scheme(run, run->offer.header.scheme))
-        return refuse_scheme(run, input->name);
-    if (!can_answer(&run->offer, run))
-        return refuse_key(run, input->name);
+    run->loaded.options.scheme = nhkex_scheme_name(run->pinned);
 
-    enum nh_handshake_fault fault =
-        message_file_accept(&reply, &run->session, &run->offer, &run->credential, NULL);
-    if (fault != NH_HANDSHAKE_OK)
+    const size_t len = nh_armor_write(offer, &run->offer.armor);
+    const int error = nhkex_exchange_accept(&run->loaded.options, run->message, run->key,
+                                            run->fingerprint, offer, len);
+    if (error == NHKEX_ERR_SCHEME)
+        return refuse_scheme(run, input->name);
+    if (error == NHKEX_ERR_OTHER_KEY)
+        return refuse_key(run, input->name);
+    if (error == NHKEX_ERR_RANDOM)
+        return fail("cannot make a reply: %s", nhkex_strerror(error));
+    if (error)
         return fail("%s: the offer is refused: %s; ask for a new one", input->name,
-                    nh_handshake_strerror(fault));
-    run->reply_out.len = armor_write(run->message, &reply);
+                    nhkex_strerror(error));
+    run->reply_out.len = strlen(run->message);
     return STATUS_DONE;
 }
 
@@ -99,8 +99,8 @@ static int accept_raw(struct accepting *run, const struct input *input)
     if (check_raw_message(run->pinned, ARMOR_OFFER, input))
         return STATUS_FAILED;
 
-    int error = nhkex_accept(run->pinned, (uint8_t *)run->message, run->session.k1, input->data,
-                             input->len);
+    int error =
+        nhkex_accept(run->pinned, (uint8_t *)run->message, run->key, input->data, input->len);
     if (error)
         return fail("%s: not an offer of %s: %s; check that both sides use one --scheme",
                     input->name, run->pinned->name, nhkex_strerror(error));
@@ -118,7 +118,7 @@ static int answer(struct accepting *run)
     int status = outputs_check(&outputs, inputs, sizeof inputs / sizeof *inputs);
 
     if (!status)
-        status = keys_load_credential(&run->credential, keys, false);
+        status = keys_load_all(&run->loaded, keys, false);
     if (!status)
         status = read_message(&input, run->offer_path, run->quiet);
     if (status)
@@ -128,7 +128,7 @@ static int answer(struct accepting *run)
     input_free(&input);
     if (status)
         return status;
-    key_output_set(&run->key_out, run->session.k1);
+    key_output_set(&run->key_out, run->key);
     run->reply_out.data = run->message;
     return outputs_commit(&outputs);
 }
@@ -142,8 +142,8 @@ static void report_success(const struct accepting *run)
         report("warning: %s holds more than one offer; the reply answers the first that is whole "
                "and fits, whose id is %s",
                input_name(run->offer_path), id_text(id, run->offer.offer_id));
-    report_outcome(run->raw ? NULL : &run->offer.header, run->credential.pair.present,
-                   &run->session);
+    report_outcome(run->raw ? NULL : &run->offer.header, run->loaded.options.identity,
+                   run->fingerprint);
 }
 
 int cmd_accept(int argc, char **argv)

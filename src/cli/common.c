@@ -3,7 +3,6 @@
 #include "os/input.h"
 
 #include <sodium.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -45,20 +44,15 @@ const char *id_text(char text[ID_TEXT_BYTES], const uint8_t id[CHECKSUM_BYTES])
     return sodium_bin2hex(text, ID_TEXT_BYTES, id, CHECKSUM_BYTES);
 }
 
-void report_outcome(const struct nh_header *header, bool identities,
-                    const struct nh_session *session)
+void report_outcome(const struct nh_header *header, bool identities, const char *fingerprint)
 {
-    char groups[sizeof session->h / 2 * 5 + 1];
-
     if (!header) {
         report("raw exchange, unauthenticated: nothing shows who answered, or that the keys agree");
         return;
     }
-    for (size_t i = 0; i < sizeof session->h / 2; i++)
-        sprintf(groups + 5 * i, "%02x%02x ", session->h[2 * i], session->h[2 * i + 1]);
-    if (!message_file_is_keyed(header))
-        report("fingerprint %s(unauthenticated: compare it with the other side's)", groups);
+    if (!nh_message_file_is_keyed(header))
+        report("fingerprint %s (unauthenticated: compare it with the other side's)", fingerprint);
     else
-        report("fingerprint %s(authenticated by %s)", groups,
+        report("fingerprint %s (authenticated by %s)", fingerprint,
                identities ? "the identities" : "the pre-shared key");
 }

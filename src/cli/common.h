@@ -3,7 +3,8 @@
 #ifndef NHKEX_CLI_COMMON_H
 #define NHKEX_CLI_COMMON_H
 
-#include "channel/message_file.h"
+#include "channel/key.h"
+#include "hybrid/message_file.h"
 #include "os/options.h"
 
 #define ID_TEXT_BYTES (2 * CHECKSUM_BYTES + 1)
@@ -20,7 +21,6 @@ void prompt_for(const char *path, const char *what);
 const char *id_text(char text[ID_TEXT_BYTES], const uint8_t id[CHECKSUM_BYTES]);
 
 /* Says what the exchange proved. `header` is NULL after a raw one. */
-void report_outcome(const struct nh_header *header, bool identities,
-                    const struct nh_session *session);
+void report_outcome(const struct nh_header *header, bool identities, const char *fingerprint);
 
 #endif

@@ -23,17 +23,17 @@ struct finalizing {
     struct nh_identity identity;
     struct nh_initiator initiator;
     struct nh_opened_reply opened;
-    struct nh_session session;
+    nhkex_state opaque;
+    uint8_t key[KEY_BYTES];
+    char fingerprint[NHKEX_FINGERPRINT_BYTES];
 };
 
 /* With another identity, the handshake would fail only after the state is spent. */
 static int check_identity(const struct finalizing *run)
 {
-    const bool right = run->state.identities && run->identity_path &&
-                       memcmp(run->identity.public, run->state.public, NH_X25519_BYTES) == 0;
     char line[KEY_TEXT_BYTES];
 
-    if (right || (!run->state.identities && !run->identity_path))
+    if (nh_state_takes(&run->state, run->identity_path ? &run->identity : NULL))
         return STATUS_DONE;
     if (!run->state.identities)
         return fail("%s: the offer was made without an identity, so --identity cannot authenticate "
@@ -68,6 +68,7 @@ static bool answers_state(const struct message_file *reply, const void *context)
     return memcmp(reply->offer_id, state->offer_id, sizeof state->offer_id) == 0;
 }
 
+/* The library checks the reply too, but the file must outlive every fault that spends nothing. */
 static int check_reply(struct finalizing *run)
 {
     if (run->state.raw)
@@ -75,23 +76,39 @@ static int check_reply(struct finalizing *run)
     if (find_message(&run->message, ARMOR_REPLY, &run->reply, answers_state, &run->state))
         return STATUS_FAILED;
 
-    const char *problem = message_file_open_reply(&run->initiator, &run->opened, &run->state,
-                                                  &run->identity, &run->message);
-    return problem ? fail("%s: %s", run->reply.name, problem) : STATUS_DONE;
+    const char *name = run->reply.name;
+
+    switch (nh_message_file_open_reply(&run->initiator, &run->opened, &run->state, &run->identity,
+                                       &run->message)) {
+    case 0:
+        return STATUS_DONE;
+    case NHKEX_ERR_OTHER_OFFER:
+        return fail("%s: this reply answers another offer than the state's; 'nhkex inspect' shows "
+                    "their ids",
+                    name);
+    case NHKEX_ERR_OTHER_KEY:
+        return fail("%s: this reply names another scheme or key than the offer did; ask for a new "
+                    "reply",
+                    name);
+    default:
+        return fail("%s: this reply fails authentication: it was altered or forged; ask for a new "
+                    "reply",
+                    name);
+    }
 }
 
-/* Returns NULL, or why the reply is refused. */
-static const char *use_secret(struct finalizing *run)
+/* Returns the library's error. */
+static int use_secret(struct finalizing *run)
 {
-    if (run->state.raw) {
-        int error = nhkex_finalize(run->state.header.scheme, run->session.k1, run->state.secret,
-                                   run->reply.data, run->reply.len);
-        return error ? nhkex_strerror(error) : NULL;
-    }
+    const nhkex_options options = {.identity = run->identity_path ? run->identity.secret : NULL};
+    char reply[ARMOR_MAX_TEXT];
 
-    enum nh_handshake_fault fault =
-        nh_initiator_finish(&run->initiator, &run->opened, NULL, &run->session);
-    return fault != NH_HANDSHAKE_OK ? nh_handshake_strerror(fault) : NULL;
+    if (run->state.raw)
+        return nhkex_finalize(run->state.header.scheme, run->key, run->state.secret,
+                              run->reply.data, run->reply.len);
+    nh_state_write(run->opaque.opaque, &run->state);
+    return nhkex_exchange_finalize(&options, run->key, run->fingerprint, &run->opaque, reply,
+                                   nh_armor_write(reply, &run->message.armor));
 }
 
 /* A peer who sees the secret used twice can learn it, so the state goes before the first use. */
@@ -102,18 +119,17 @@ static int spend(struct finalizing *run)
     if (!state_file_spend(&run->file, &error))
         return fail("%s", error.text);
 
-    const char *problem = use_secret(run);
-    if (problem)
-        return fail("%s: the reply is refused: %s; the state is spent, so make a new offer",
-                    run->reply.name, problem);
-    key_output_set(&run->key_out, run->session.k1);
+    const int refusal = use_secret(run);
+    if (refusal)
+        return fail("%s: %s; make a new offer", run->reply.name, nhkex_strerror(refusal));
+    key_output_set(&run->key_out, run->key);
     return outputs_commit(&run->outputs);
 }
 
 static int finalize_locked(struct finalizing *run)
 {
     const struct input *file = &run->file.input;
-    const char *problem = state_read(&run->state, file->data, file->len);
+    const char *problem = nh_state_read(&run->state, file->data, file->len);
     int status = problem ? fail("%s: %s", file->name, problem) : check_identity(run);
 
     if (!status)
@@ -150,7 +166,7 @@ static void report_success(const struct finalizing *run)
                "taken, so compare the fingerprints",
                run->reply.name);
     report_outcome(run->state.raw ? NULL : &run->state.header, run->state.identities,
-                   &run->session);
+                   run->fingerprint);
 }
 
 int cmd_finalize(int argc, char **argv)

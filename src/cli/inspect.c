@@ -60,7 +60,7 @@ static void put_exchange(struct json *json, const char *kind, const struct nh_he
 
     put_kind(json, kind, header->scheme);
     put_text(json, "offer_id", id_text(id, offer_id));
-    put_text(json, "key_id", message_file_is_keyed(header) ? id_text(id, header->key_id) : NULL);
+    put_text(json, "key_id", nh_message_file_is_keyed(header) ? id_text(id, header->key_id) : NULL);
     put_number(json, "offer_bytes", nhkex_offer_bytes(header->scheme));
     put_number(json, "reply_bytes", nhkex_reply_bytes(header->scheme));
     put_text(json, "checksum", "ok");
@@ -69,13 +69,13 @@ static void put_exchange(struct json *json, const char *kind, const struct nh_he
 static int inspect_state(struct json *json, const struct input *input)
 {
     struct state state;
-    const char *problem = state_read(&state, input->data, input->len);
+    const char *problem = nh_state_read(&state, input->data, input->len);
 
     sodium_memzero(state.secret, sizeof state.secret);
     if (problem)
         return fail("%s: %s", input->name, problem);
     put_exchange(json, "state", &state.header, state.offer_id);
-    put_number(json, "version", state_version(&state));
+    put_number(json, "version", nh_state_version(&state));
     put_flag(json, "raw", state.raw);
     if (state.identities) {
         put_public_key(json, "public_key", state.public);
@@ -148,7 +148,7 @@ static int inspect(struct json *json, const struct input *input)
 
     if (input->len == 0)
         return fail("%s: it is empty; an offer, a reply, a state or a key is needed", input->name);
-    if (state_has_magic(input->data, input->len))
+    if (nh_state_has_magic(input->data, input->len))
         return inspect_state(json, input);
     if (!mentions_message(input) &&
         (input->len <= KEY_FILE_BYTES || key_is_whole(input->data, input->len)))

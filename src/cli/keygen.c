@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 
-#include "channel/credential.h"
 #include "cli/common.h"
 #include "cli/key_output.h"
+#include "hybrid/credential.h"
 
 #include <sodium.h>
 #include <unistd.h>

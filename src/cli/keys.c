@@ -3,7 +3,6 @@
 #include "cli/common.h"
 #include "os/keyfile.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 
 const struct key_options key_options = {
@@ -59,32 +58,28 @@ void keys_check_usage(const struct key_options *keys, const struct opt *raw,
         exit(fail_usage("--peer needs --identity, the file that 'nhkex keygen --identity' wrote"));
 }
 
-static int load_pair(struct nh_credential *credential, const struct key_options *keys,
-                     bool initiator)
+static int load_pair(struct exchange_keys *loaded, const struct key_options *keys, bool initiator)
 {
-    struct nh_identity mine;
-    uint8_t peer[KEY_BYTES];
-    int status = keys_load_identity(&mine, keys->identity.value);
+    if (keys_load_identity(&loaded->identity, keys->identity.value) ||
+        keys_load(loaded->peer, KEY_PUBLIC, keys->peer.value))
+        return STATUS_FAILED;
+    loaded->options.identity = loaded->identity.secret;
+    loaded->options.peer = loaded->peer;
 
-    if (!status)
-        status = keys_load(peer, KEY_PUBLIC, keys->peer.value);
-
-    const char *problem =
-        status ? NULL : nh_credential_from_identities(credential, &mine, peer, initiator);
-    sodium_memzero(&mine, sizeof mine);
-    return problem ? fail("%s: %s", input_name(keys->peer.value), problem) : status;
+    const char *problem = nh_credential_from_identities(&loaded->credential, &loaded->identity,
+                                                        loaded->peer, initiator);
+    return problem ? fail("%s: %s", input_name(keys->peer.value), problem) : STATUS_DONE;
 }
 
-int keys_load_credential(struct nh_credential *credential, const struct key_options *keys,
-                         bool initiator)
+int keys_load_all(struct exchange_keys *loaded, const struct key_options *keys, bool initiator)
 {
-    uint8_t key[KEY_BYTES] = {0};
-
     if (keys->identity.count)
-        return load_pair(credential, keys, initiator);
-    if (keys->psk.count && keys_load(key, KEY_SHARED, keys->psk.value))
-        return STATUS_FAILED;
-    nh_credential_from_key(credential, key);
-    sodium_memzero(key, sizeof key);
+        return load_pair(loaded, keys, initiator);
+    if (keys->psk.count) {
+        if (keys_load(loaded->psk, KEY_SHARED, keys->psk.value))
+            return STATUS_FAILED;
+        loaded->options.psk = loaded->psk;
+    }
+    nh_credential_from_key(&loaded->credential, keys->psk.count ? loaded->psk : nh_no_key);
     return STATUS_DONE;
 }

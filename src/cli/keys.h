@@ -2,8 +2,8 @@
 #ifndef NHKEX_CLI_KEYS_H
 #define NHKEX_CLI_KEYS_H
 
-#include "channel/credential.h"
 #include "channel/key.h"
+#include "hybrid/credential.h"
 #include "os/message.h"
 #include "os/options.h"
 
@@ -25,8 +25,15 @@ extern const struct key_options key_options;
 void keys_check_usage(const struct key_options *keys, const struct opt *raw,
                       const struct opt *scheme);
 
-/* With none of the options, this gives the credential of the key of all zeros. */
-int keys_load_credential(struct nh_credential *credential, const struct key_options *keys,
-                         bool initiator);
+/* The keys of one side, as the library takes them. It holds secrets: wipe it. */
+struct exchange_keys {
+    nhkex_options options; /* points into this struct */
+    uint8_t psk[KEY_BYTES], peer[KEY_BYTES];
+    struct nh_identity identity;
+    struct nh_credential credential; /* for its id, which tells the messages for these keys */
+};
+
+/* Leaves `options.scheme` as it is. */
+int keys_load_all(struct exchange_keys *loaded, const struct key_options *keys, bool initiator);
 
 #endif

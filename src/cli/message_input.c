@@ -1,5 +1,6 @@
 #include "cli/message_input.h"
 
+#include "channel/key.h"
 #include "cli/common.h"
 
 #include <string.h>
@@ -30,7 +31,7 @@ static const char *name_own_file(const struct input *input)
                                        [KEY_IDENTITY] = "an identity (keep it secret)",
                                        [KEY_PUBLIC] = "a public key"};
 
-    if (state_has_magic(input->data, input->len))
+    if (nh_state_has_magic(input->data, input->len))
         return "a state (keep it secret)";
     /* A mail may hold a public key beside the message. */
     if (input->len > KEY_FILE_BYTES || !key_is_whole(input->data, input->len))

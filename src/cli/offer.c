@@ -7,40 +7,42 @@
 #include <sodium.h>
 #include <string.h>
 
-#define DEFAULT_SCHEME "newhope"
 #define KEY_COMES_LATER "the shared key comes from 'nhkex finalize', so give it there"
 
 struct offering {
     const nhkex_scheme *scheme;
     struct output state_out, offer_out;
-    struct nh_credential credential;
-    struct state state;
-    uint8_t state_file[STATE_MAX_BYTES];
-    char message[ARMOR_MAX_TEXT];
+    struct exchange_keys keys;
+    struct state raw_state;
+    nhkex_state state;
+    char message[NHKEX_MAX_MESSAGE_BYTES];
 };
 
+/* Both return the library's error. */
 static int offer_text(struct offering *run)
 {
-    struct armor offer;
+    run->keys.options.scheme = nhkex_scheme_name(run->scheme);
 
-    message_file_offer(&offer, &run->state, run->scheme, &run->credential, NULL);
-    run->offer_out.len = armor_write(run->message, &offer);
-    return STATUS_DONE;
+    const int error = nhkex_exchange_offer(&run->keys.options, run->message, &run->state);
+    run->offer_out.len = strlen(run->message);
+    return error;
 }
 
 static int offer_raw(struct offering *run)
 {
-    struct state *state = &run->state;
+    struct state *state = &run->raw_state;
     uint8_t *offer = (uint8_t *)run->message;
 
     *state = (struct state){.raw = true, .header = {.use = NH_USE_FILES, .scheme = run->scheme}};
-    int error = nhkex_offer(run->scheme, offer, state->secret);
+
+    const int error = nhkex_offer(run->scheme, offer, state->secret);
     if (error)
-        return fail("cannot make an offer: %s", nhkex_strerror(error));
+        return error;
     run->offer_out.len = nhkex_offer_bytes(run->scheme);
-    memcpy(state->header.key_id, run->credential.id, sizeof state->header.key_id);
-    checksum(state->offer_id, offer, run->offer_out.len);
-    return STATUS_DONE;
+    memcpy(state->header.key_id, run->keys.credential.id, sizeof state->header.key_id);
+    nh_checksum(state->offer_id, offer, run->offer_out.len);
+    nh_state_write(run->state.opaque, state);
+    return 0;
 }
 
 static int offer(struct offering *run, const struct key_options *keys, bool raw, bool force)
@@ -50,13 +52,15 @@ static int offer(struct offering *run, const struct key_options *keys, bool raw,
     int status = outputs_check(&outputs, inputs, sizeof inputs / sizeof *inputs);
 
     if (!status)
-        status = keys_load_credential(&run->credential, keys, true);
-    if (!status)
-        status = raw ? offer_raw(run) : offer_text(run);
+        status = keys_load_all(&run->keys, keys, true);
     if (status)
         return status;
-    run->state_out.data = run->state_file;
-    run->state_out.len = state_write(run->state_file, &run->state);
+
+    const int error = raw ? offer_raw(run) : offer_text(run);
+    if (error)
+        return fail("cannot make an offer: %s", nhkex_strerror(error));
+    run->state_out.data = run->state.opaque;
+    run->state_out.len = nh_state_bytes(&run->state);
     run->offer_out.data = run->message;
     return outputs_commit(&outputs);
 }
@@ -73,7 +77,7 @@ int cmd_offer(int argc, char **argv)
                       .takes = "FILE",
                       .help = "write the offer to FILE, not standard output"};
     struct opt scheme = {
-        .name = "scheme", .takes = "NAME", .help = "use this scheme, not " DEFAULT_SCHEME};
+        .name = "scheme", .takes = "NAME", .help = "use this scheme, not " NH_DEFAULT_SCHEME};
     struct key_options keys = key_options;
     struct opt raw = raw_option, force = force_option, quiet = quiet_option;
     struct opt no_key = {.name = "key", .hint = "a pre-shared key goes with --psk"};
@@ -90,7 +94,7 @@ int cmd_offer(int argc, char **argv)
     check_standard_input((const struct opt *[]){&keys.identity, &keys.peer, NULL});
 
     struct offering run = {
-        .scheme = option_scheme(scheme.value ? scheme.value : DEFAULT_SCHEME),
+        .scheme = option_scheme(scheme.value ? scheme.value : NH_DEFAULT_SCHEME),
         .state_out = {.path = state.value,
                       .what = "the state",
                       .option = "--state",

@@ -1,6 +1,6 @@
 #include "cli/state_file.h"
 
-#include "channel/state.h"
+#include "hybrid/state.h"
 #include "os/replace.h"
 
 #include <errno.h>

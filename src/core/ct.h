@@ -2,6 +2,7 @@
 #ifndef NHKEX_CORE_CT_H
 #define NHKEX_CORE_CT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -9,6 +10,13 @@
 /* Marks bytes that were computed from secrets but are public. Only the constant-time test acts
  * on it. */
 void nh_declassify(const void *p, size_t size);
+
+/* A result of a check on secrets that may be branched on, such as whether a tag is right. */
+static inline bool nh_public_verdict(bool verdict)
+{
+    nh_declassify(&verdict, sizeof(verdict));
+    return verdict;
+}
 
 /* All ones if x is not zero. The volatile hides from the optimiser that there are two cases. */
 static inline uint64_t nh_nonzero_mask(uint64_t x)

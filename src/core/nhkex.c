@@ -1,31 +1,15 @@
-/* The public calls: the exchange on the active backend, with fresh coins. */
+/* The public calls of the bare schemes: each step on the active backend, with fresh coins. */
 #include "core/nhkex.h"
 
 #include "core/exchange.h"
+#include "core/random.h"
 
-#include <errno.h>
 #include <sodium.h>
-#include <sys/random.h>
-
-/* Not libsodium's generator: its set-up takes a lock that a fork can leave held, and it aborts
- * when it has no source. */
-static int fresh_coins(uint8_t *coins, size_t size)
-{
-    for (size_t have = 0; have < size;) {
-        ssize_t got = getrandom(coins + have, size - have, 0);
-
-        if (got > 0)
-            have += (size_t)got;
-        else if (got == 0 || errno != EINTR)
-            return NHKEX_ERR_RANDOM;
-    }
-    return 0;
-}
 
 int nhkex_offer(const nhkex_scheme *s, uint8_t *offer, uint8_t *secret)
 {
     uint8_t coins[NHKEX_MAX_COINS_BYTES];
-    int result = s ? fresh_coins(coins, nhkex_offer_coins_bytes(s)) : NHKEX_ERR_ARGUMENT;
+    int result = s ? nh_fresh_coins(coins, nhkex_offer_coins_bytes(s)) : NHKEX_ERR_ARGUMENT;
 
     if (result == 0)
         result = nhkex_offer_derand(s, offer, secret, coins);
@@ -37,7 +21,7 @@ int nhkex_accept(const nhkex_scheme *s, uint8_t *reply, uint8_t *key, const uint
                  size_t offer_len)
 {
     uint8_t coins[NHKEX_MAX_COINS_BYTES];
-    int result = s ? fresh_coins(coins, nhkex_accept_coins_bytes(s)) : NHKEX_ERR_ARGUMENT;
+    int result = s ? nh_fresh_coins(coins, nhkex_accept_coins_bytes(s)) : NHKEX_ERR_ARGUMENT;
 
     if (result == 0)
         result = nhkex_accept_derand(s, reply, key, offer, offer_len, coins);
@@ -62,6 +46,11 @@ int nhkex_accept_derand(const nhkex_scheme *s, uint8_t *reply, uint8_t *key, con
     return nh_accept(nh_backend_active(), s, reply, key, offer, offer_len, coins);
 }
 
+const char *nhkex_version(void)
+{
+    return NHKEX_VERSION;
+}
+
 const char *nhkex_backend(void)
 {
     return nh_backend_name(nh_backend_active());
@@ -73,15 +62,31 @@ const char *nhkex_strerror(int error)
     case 0:
         return "success";
     case NHKEX_ERR_ARGUMENT:
-        return "a scheme or a buffer is a null pointer";
+        return "an argument is a null pointer, or the arguments do not go together";
     case NHKEX_ERR_LENGTH:
         return "the message has the wrong length for the scheme";
     case NHKEX_ERR_RANGE:
         return "the message has a coefficient that is not below the scheme's modulus";
     case NHKEX_ERR_SPENT:
-        return "the secret has been used already";
+        return "the secret or the state has been used already";
     case NHKEX_ERR_RANDOM:
         return "the system's random source is unavailable";
+    case NHKEX_ERR_MESSAGE:
+        return "the text holds no whole message of the kind that is needed";
+    case NHKEX_ERR_SCHEME:
+        return "the scheme is unknown, or the offer's is not one that was asked for";
+    case NHKEX_ERR_KEY:
+        return "a key is not valid, or not of the kind that is needed";
+    case NHKEX_ERR_STATE:
+        return "the state is damaged, or no offer has written it";
+    case NHKEX_ERR_OTHER_KEY:
+        return "the message or the state was made with other keys than the ones given";
+    case NHKEX_ERR_OTHER_OFFER:
+        return "the reply answers another offer";
+    case NHKEX_ERR_FORGED:
+        return "the message does not open: it was altered or forged";
+    case NHKEX_ERR_UNCONFIRMED:
+        return "the reply does not confirm the key, and the state is spent";
     default:
         return "unknown error";
     }

@@ -1,6 +1,6 @@
 #include "os/json.h"
 
-#include "os/utf8.h"
+#include "channel/utf8.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "os/message.h"
 
+#include "channel/utf8.h"
 #include "os/io.h"
-#include "os/utf8.h"
 
 #include <errno.h>
 #include <stdarg.h>

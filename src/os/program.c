@@ -1,6 +1,6 @@
 #include "os/program.h"
 
-#include "channel/hash.h"
+#include "channel/libgcrypt.h"
 #include "core/backend.h"
 #include "core/nhkex.h"
 #include "os/message.h"

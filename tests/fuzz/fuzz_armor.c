@@ -87,12 +87,13 @@ static void any_body(struct source *source)
         armor.len = take(source, ARMOR_MAX_BODY + 1);
     edit(source, armor.body, take(source, 2) ? NH_HEADER_BYTES : ARMOR_MAX_BODY);
 
-    size_t len = armor_write(text, &armor);
+    size_t len = nh_armor_write(text, &armor);
     const char *rest = text, *problem;
-    REQUIRE(armor_next(&back, &problem, armor.kind, &rest) && !problem && same(&back, &armor));
+    REQUIRE(nh_armor_next(&back, &problem, armor.kind, &rest, text + len) && !problem &&
+            same(&back, &armor));
     if (read_exact(&message, armor.kind, text, len) || armor.kind != ARMOR_OFFER)
         return;
-    bool accepted = !message_file_accept(&back, &session, &message, &keyed, &accepter);
+    bool accepted = !nh_message_file_accept(&back, &session, &message, &keyed, &accepter);
     REQUIRE(accepted == same(&armor, &offer));
 }
 
@@ -103,8 +104,8 @@ void fuzz(struct source *source)
     struct state state;
 
     if (!offer_len) {
-        message_file_offer(&offer, &state, nhkex_scheme_find("jarjar"), &keyed, &offerer);
-        offer_len = armor_write(offer_text, &offer);
+        nh_message_file_offer(&offer, &state, nhkex_scheme_find("jarjar"), &keyed, &offerer);
+        offer_len = nh_armor_write(offer_text, &offer);
     }
     cases[take(source, sizeof cases / sizeof *cases)](source);
 }

@@ -2,7 +2,8 @@
  * checksum. */
 #include "fuzz.h"
 
-#include "channel/message_file.h"
+#include "channel/key.h"
+#include "hybrid/message_file.h"
 
 #include <sodium.h>
 
@@ -31,10 +32,10 @@ static void check_key(const uint8_t *text, size_t len)
 static bool check_state(struct state *state, const uint8_t *data, size_t len)
 {
     uint8_t written[STATE_MAX_BYTES], *copy = exact_copy(data, len);
-    bool refused = state_read(state, copy, len);
+    bool refused = nh_state_read(state, copy, len);
 
     free(copy);
-    REQUIRE(refused || (state_write(written, state) == len && memcmp(written, data, len) == 0));
+    REQUIRE(refused || (nh_state_write(written, state) == len && memcmp(written, data, len) == 0));
     return !refused;
 }
 
@@ -82,10 +83,10 @@ static void finalize(const struct state *state, const struct armor *offer,
     struct nh_initiator initiator;
     struct nh_opened_reply opened;
 
-    REQUIRE(!message_file_parse(&offered));
+    REQUIRE(!nh_message_file_parse(&offered));
     memcpy(reply.offer_id, offered.offer_id, sizeof reply.offer_id);
-    REQUIRE(!message_file_accept(&reply.armor, &theirs, &offered, accepting, &accepter));
-    if (!message_file_open_reply(&initiator, &opened, state, &as_initiator.pair.mine, &reply) &&
+    REQUIRE(!nh_message_file_accept(&reply.armor, &theirs, &offered, accepting, &accepter));
+    if (!nh_message_file_open_reply(&initiator, &opened, state, &as_initiator.pair.mine, &reply) &&
         !nh_initiator_finish(&initiator, &opened, NULL, &ours))
         REQUIRE(memcmp(&ours, &theirs, sizeof ours) == 0);
 }
@@ -97,16 +98,16 @@ static void edited_state(struct source *source)
     struct state state;
     const bool identities = take(source, 2);
 
-    message_file_offer(&offer, &state, take_scheme(source), identities ? &as_initiator : &keyed,
-                       &offerer);
+    nh_message_file_offer(&offer, &state, take_scheme(source), identities ? &as_initiator : &keyed,
+                          &offerer);
     state.raw = !identities && take(source, 2);
-    size_t whole = state_write(data, &state);
+    size_t whole = nh_state_write(data, &state);
     size_t len = take(source, 2) ? take(source, sizeof data + 1) : whole;
     bool sealed = take(source, 2) && len >= CHECKSUM_BYTES;
     bool changed = edit(source, data, take(source, 2) ? 40 : whole) || len != whole;
 
     if (sealed)
-        checksum(data + len - CHECKSUM_BYTES, data, len - CHECKSUM_BYTES);
+        nh_checksum(data + len - CHECKSUM_BYTES, data, len - CHECKSUM_BYTES);
     bool opened = check_state(&state, data, len);
     REQUIRE(changed ? sealed || !opened : opened);
     if (opened && !state.raw)

@@ -1,3 +1,5 @@
+#include "channel/key.h"
+#include "channel/libgcrypt.h"
 #include "channel/message_search.h"
 #include "core/scheme.h"
 
@@ -48,11 +50,11 @@ static void begin(struct exchange *x, const nhkex_scheme *scheme, const struct s
         accepting = offering;
     }
     x->identity = with->offering;
-    message_file_offer(&armor, &x->state, scheme, &offering, &with->offerer);
-    x->offer_len = armor_write(x->offer, &armor);
+    nh_message_file_offer(&armor, &x->state, scheme, &offering, &with->offerer);
+    x->offer_len = nh_armor_write(x->offer, &armor);
     assert_null(read_message(&offer, ARMOR_OFFER, x->offer, x->offer_len));
-    assert_false(message_file_accept(&armor, &x->session, &offer, &accepting, &with->accepter));
-    x->reply_len = armor_write(x->reply, &armor);
+    assert_false(nh_message_file_accept(&armor, &x->session, &offer, &accepting, &with->accepter));
+    x->reply_len = nh_armor_write(x->reply, &armor);
 }
 
 static void no_cut_or_changed_message_is_read(void **unused)
@@ -84,14 +86,14 @@ static void no_cut_or_changed_state_is_read(void **unused)
 
     (void)unused;
     begin(&x, nhkex_scheme_find("jarjar"), &fixed);
-    size_t len = state_write(data, &x.state);
+    size_t len = nh_state_write(data, &x.state);
     for (size_t i = 0; i < len; i++) {
-        assert_non_null(state_read(&x.state, data, i));
+        assert_non_null(nh_state_read(&x.state, data, i));
         data[i] ^= 1;
-        assert_non_null(state_read(&x.state, data, len));
+        assert_non_null(nh_state_read(&x.state, data, len));
         data[i] ^= 1;
     }
-    assert_null(state_read(&x.state, data, len));
+    assert_null(nh_state_read(&x.state, data, len));
 }
 
 static void a_key_has_one_spelling(void **unused)
@@ -121,9 +123,9 @@ static void finish(struct exchange *x)
     struct nh_opened_reply opened;
     struct nh_session session;
 
-    assert_null(state_read(&state, data, state_write(data, &x->state)));
+    assert_null(nh_state_read(&state, data, nh_state_write(data, &x->state)));
     assert_null(read_message(&reply, ARMOR_REPLY, x->reply, x->reply_len));
-    assert_null(message_file_open_reply(&initiator, &opened, &state, &x->identity, &reply));
+    assert_false(nh_message_file_open_reply(&initiator, &opened, &state, &x->identity, &reply));
     assert_false(nh_initiator_finish(&initiator, &opened, NULL, &session));
     assert_memory_equal(&session, &x->session, sizeof session);
 }

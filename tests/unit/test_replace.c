@@ -1,5 +1,5 @@
 /* What the daemon needs of files: replacement from many threads, and why a key did not load. */
-#include "channel/hash.h"
+#include "channel/libgcrypt.h"
 #include "os/keyfile.h"
 #include "os/replace.h"
 

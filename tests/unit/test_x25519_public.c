@@ -1,4 +1,4 @@
-#include "channel/x25519_public.h"
+#include "hybrid/x25519_public.h"
 
 #include <setjmp.h>
 #include <sodium.h>

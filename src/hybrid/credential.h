@@ -1,9 +1,9 @@
 /* What authenticates a handshake: a pre-shared key, or one's identity and the peer's public key. */
-#ifndef NHKEX_CHANNEL_CREDENTIAL_H
-#define NHKEX_CHANNEL_CREDENTIAL_H
+#ifndef NHKEX_HYBRID_CREDENTIAL_H
+#define NHKEX_HYBRID_CREDENTIAL_H
 
-#include "channel/hash.h"
-#include "channel/header.h"
+#include "hybrid/hash.h"
+#include "hybrid/header.h"
 
 #define NH_X25519_BYTES 32
 
@@ -25,6 +25,18 @@ struct nh_credential {
     uint8_t psk[NH_HASH_BYTES];
     struct nh_pair pair;
 };
+
+/* The key of an exchange without authentication: all zeros. It is never taken from a user. */
+extern const uint8_t nh_no_key[NH_HASH_BYTES];
+
+bool nh_key_is_zero(const uint8_t key[NH_HASH_BYTES]);
+
+/* False if the result is all zeros, as it is for a public key of low order. */
+bool nh_x25519(uint8_t shared[NH_X25519_BYTES], const uint8_t secret[NH_X25519_BYTES],
+               const uint8_t public[NH_X25519_BYTES]);
+
+/* Wipes the registers and the dead frames, where the libraries leave secrets. */
+void nh_clear_traces(void);
 
 void nh_identity_from_secret(struct nh_identity *identity, const uint8_t secret[NH_X25519_BYTES]);
 

@@ -9,10 +9,10 @@
  *    ...  the saved initiator or, after a raw offer, the scheme's own secret
  *      8  checksum
  */
-#ifndef NHKEX_CHANNEL_STATE_H
-#define NHKEX_CHANNEL_STATE_H
+#ifndef NHKEX_HYBRID_STATE_H
+#define NHKEX_HYBRID_STATE_H
 
-#include "channel/armor.h"
+#include "hybrid/armor.h"
 
 #define STATE_MAX_BYTES (NH_MAX_SAVED_BYTES + 128)
 
@@ -24,13 +24,20 @@ struct state {
     uint8_t secret[NH_MAX_SAVED_BYTES];
 };
 
-unsigned state_version(const struct state *state);
-bool state_has_magic(const uint8_t *data, size_t len);
+unsigned nh_state_version(const struct state *state);
+bool nh_state_has_magic(const uint8_t *data, size_t len);
+
+/* Whether this identity, or NULL for none, is what the offer was made with. */
+bool nh_state_takes(const struct state *state, const struct nh_identity *identity);
+
+/* The library's opaque state is the file, and then zeros. This is the length that the file's first
+ * fields give, or 0 if they are damaged. */
+size_t nh_state_bytes(const nhkex_state *opaque);
 
 /* Returns the length. */
-size_t state_write(uint8_t data[STATE_MAX_BYTES], const struct state *state);
+size_t nh_state_write(uint8_t data[STATE_MAX_BYTES], const struct state *state);
 
 /* Returns NULL, or what is wrong and what to do. */
-const char *state_read(struct state *state, const uint8_t *data, size_t len);
+const char *nh_state_read(struct state *state, const uint8_t *data, size_t len);
 
 #endif

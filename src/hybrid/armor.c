@@ -1,15 +1,15 @@
-#include "channel/armor.h"
+#include "hybrid/armor.h"
 
-#include <ctype.h>
+#include "core/ct.h"
+
 #include <sodium.h>
-#include <stdio.h>
 #include <string.h>
 
 #define AGAIN "; copy the whole message again"
 
 enum {
     LINE_BYTES = 48,
-    LINE_CHARS = 64,
+    LINE_CHARS = 64, /* a power of two, since the library never divides */
     MAX_DIGITS = (ARMOR_MAX_BODY + CHECKSUM_BYTES + 2) / 3 * 4,
     MAX_MARKER_GAP = 80,   /* characters between two letters of a marker */
     MAX_PREFIX_FIELDS = 8, /* before each line, such as a date, a time and a name */
@@ -18,7 +18,7 @@ enum {
 
 static const char *const kind_names[] = {[ARMOR_OFFER] = "OFFER", [ARMOR_REPLY] = "REPLY"};
 
-void checksum(uint8_t sum[CHECKSUM_BYTES], const uint8_t *data, size_t len)
+void nh_checksum(uint8_t sum[CHECKSUM_BYTES], const uint8_t *data, size_t len)
 {
     uint8_t hash[NH_HASH_BYTES];
 
@@ -26,23 +26,28 @@ void checksum(uint8_t sum[CHECKSUM_BYTES], const uint8_t *data, size_t len)
     memcpy(sum, hash, CHECKSUM_BYTES);
 }
 
-bool checksum_matches(const uint8_t *data, size_t len)
+bool nh_checksum_matches(const uint8_t *data, size_t len)
 {
     uint8_t sum[CHECKSUM_BYTES];
 
     if (len < CHECKSUM_BYTES)
         return false;
-    checksum(sum, data, len - CHECKSUM_BYTES);
-    return sodium_memcmp(sum, data + len - CHECKSUM_BYTES, CHECKSUM_BYTES) == 0;
+    nh_checksum(sum, data, len - CHECKSUM_BYTES);
+    return nh_public_verdict(sodium_memcmp(sum, data + len - CHECKSUM_BYTES, CHECKSUM_BYTES) == 0);
 }
 
-size_t armor_write(char text[ARMOR_MAX_TEXT], const struct armor *armor)
+static char *write_marker(char *at, const char *start, enum armor_kind kind)
+{
+    return stpcpy(stpcpy(stpcpy(at, start), kind_names[kind]), "-----\n");
+}
+
+size_t nh_armor_write(char text[ARMOR_MAX_TEXT], const struct armor *armor)
 {
     uint8_t data[sizeof armor->body];
     const size_t len = armor->len + CHECKSUM_BYTES;
-    char *at = text + sprintf(text, "-----BEGIN NHKEX %s-----\n", kind_names[armor->kind]);
+    char *at = write_marker(text, "-----BEGIN NHKEX ", armor->kind);
 
-    checksum(mempcpy(data, armor->body, armor->len), armor->body, armor->len);
+    nh_checksum(mempcpy(data, armor->body, armor->len), armor->body, armor->len);
     for (size_t done = 0; done < len; done += LINE_BYTES) {
         const size_t step = len - done < LINE_BYTES ? len - done : LINE_BYTES;
 
@@ -50,47 +55,55 @@ size_t armor_write(char text[ARMOR_MAX_TEXT], const struct armor *armor)
         at += strlen(at);
         *at++ = '\n';
     }
-    return (size_t)(at - text) + sprintf(at, "-----END NHKEX %s-----\n", kind_names[armor->kind]);
+    return (size_t)(write_marker(at, "-----END NHKEX ", armor->kind) - text);
+}
+
+/* Not isalnum, which follows the application's locale. */
+static bool is_alphanumeric(char c)
+{
+    return (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
 }
 
 static bool is_digit(char c)
 {
-    return isalnum((unsigned char)c) || c == '+' || c == '/';
+    return is_alphanumeric(c) || c == '+' || c == '/';
 }
 
 /* Where `word` ends if its letters come next, whatever punctuation parts them. Otherwise NULL. */
-static const char *after_word(const char *at, const char *word)
+static const char *after_word(const char *at, const char *end, const char *word)
 {
     for (; at && *word; word++) {
-        for (int gap = 0; *at && !isalnum((unsigned char)*at) && gap < MAX_MARKER_GAP; gap++)
+        for (int gap = 0; at < end && !is_alphanumeric(*at) && gap < MAX_MARKER_GAP; gap++)
             at++;
-        at = *at == *word ? at + 1 : NULL;
+        at = at < end && *at == *word ? at + 1 : NULL;
     }
     return at;
 }
 
 /* If a BEGIN marker starts here, sets `kind` and returns where its letters end. */
-static const char *after_begin(const char *at, enum armor_kind *kind)
+static const char *after_begin(const char *at, const char *end, enum armor_kind *kind)
 {
-    const char *name = *at == 'B' ? after_word(at, "BEGINNHKEX") : NULL;
+    const char *name = *at == 'B' ? after_word(at, end, "BEGINNHKEX") : NULL;
 
     for (*kind = ARMOR_OFFER; name && *kind < ARMOR_ANY; ++*kind)
-        if ((at = after_word(name, kind_names[*kind])))
+        if ((at = after_word(name, end, kind_names[*kind])))
             return at;
     return NULL;
 }
 
 /* Rewrapping may have moved the marker's other words to a line with a prefix of its own. */
-static bool is_end(const char *at)
+static bool is_end(const char *at, const char *end)
 {
-    return (*at == 'E' && after_word(at, "ENDNHKEX")) || (*at == '-' && !strncmp(at, "--END", 5));
+    if (*at == '-')
+        return end - at >= 5 && memcmp(at, "--END", 5) == 0;
+    return *at == 'E' && after_word(at, end, "ENDNHKEX");
 }
 
-bool armor_has_end(const char *text)
+bool nh_armor_has_end(const char *text, const char *end)
 {
-    while (*text && !is_end(text))
+    while (text < end && !is_end(text, end))
         text++;
-    return *text;
+    return text < end;
 }
 
 /* Base64 without padding. `count` goes on past the room that there is. */
@@ -111,7 +124,7 @@ static bool decode(struct armor *armor, const struct digits *digits)
     if (digits->count > MAX_DIGITS ||
         sodium_base642bin(armor->body, sizeof armor->body, digits->chars, digits->count, NULL,
                           &armor->len, NULL, sodium_base64_VARIANT_ORIGINAL_NO_PADDING) != 0 ||
-        !checksum_matches(armor->body, armor->len))
+        !nh_checksum_matches(armor->body, armor->len))
         return false;
     armor->len -= CHECKSUM_BYTES;
     return true;
@@ -157,7 +170,7 @@ static bool read_whole_lines(struct armor *armor, const char *at, const char *en
     for (size_t len; (len = next_run(&at, end)); at += len) {
         if (len < LINE_CHARS)
             continue;
-        attached = len % LINE_CHARS;
+        attached = len & (LINE_CHARS - 1);
         append(&digits, at + attached, len - attached);
         rest = at + len;
     }
@@ -185,12 +198,11 @@ static const char *describe_damage(const char *at, const char *end)
             count++;
         else if (!strchr(" \n>-", *at))
             return "the message is damaged or cut: some of it is not valid base64, and the "
-                   "checksum "
-                   "of the rest is wrong" AGAIN;
+                   "checksum of the rest is wrong" AGAIN;
     }
     if (count > MAX_DIGITS)
         return "the message is damaged: it is longer than any scheme's" AGAIN;
-    if (count % 4 != 0)
+    if (count & 3)
         return "the message is damaged: characters were cut from its base64, or added" AGAIN;
     return "the message is damaged or cut: its checksum is wrong" AGAIN;
 }
@@ -203,21 +215,24 @@ static const char *read_block(struct armor *armor, const char *start, const char
     return read_whole_lines(armor, start, end) ? NULL : describe_damage(start, end);
 }
 
-bool armor_next(struct armor *armor, const char **problem, enum armor_kind kind, const char **text)
+bool nh_armor_next(struct armor *armor, const char **problem, enum armor_kind kind,
+                   const char **text, const char *end)
 {
-    const char *start, *end;
+    const char *at = *text, *start = NULL;
     enum armor_kind next;
 
-    while (!(start = after_begin(*text, &armor->kind)) ||
-           (kind != ARMOR_ANY && kind != armor->kind)) {
-        if (!**text)
-            return false;
-        ++*text;
+    for (; at < end && !start; at++) {
+        start = after_begin(at, end, &armor->kind);
+        if (kind != ARMOR_ANY && kind != armor->kind)
+            start = NULL;
     }
-    for (end = start; *end && !is_end(end) && !after_begin(end, &next);)
-        end++;
-    *text = end;
-    *problem = is_end(end) ? read_block(armor, start, end)
-                           : "the message is cut: its -----END line is missing" AGAIN;
+    if (!start)
+        return false;
+    for (at = start; at < end && !is_end(at, end) && !after_begin(at, end, &next);)
+        at++;
+    *text = at;
+    *problem = at < end && is_end(at, end)
+                   ? read_block(armor, start, at)
+                   : "the message is cut: its -----END line is missing" AGAIN;
     return true;
 }

@@ -1,6 +1,6 @@
-#include "channel/noise.h"
+#include "hybrid/noise.h"
 
-#include "channel/cipher.h"
+#include "core/ct.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -36,16 +36,17 @@ void nh_noise_mix_key_and_hash(struct nh_noise *noise, const uint8_t material[NH
 
 void nh_noise_encrypt(struct nh_noise *noise, uint8_t *cipher, const uint8_t *plain, size_t len)
 {
-    nh_aead_seal(nh_chacha20poly1305, cipher, plain, len, noise->h, NH_HASH_BYTES, noise->n++,
-                 noise->k);
+    nh_chachapoly_seal(cipher, plain, len, noise->h, noise->n++, noise->k);
+    nh_declassify(cipher, len + NH_NOISE_TAG_BYTES);
     nh_noise_mix_hash(noise, cipher, len + NH_NOISE_TAG_BYTES);
 }
 
+/* The plaintext is a scheme's message or a payload, and neither is a secret. */
 bool nh_noise_decrypt(struct nh_noise *noise, uint8_t *plain, const uint8_t *cipher, size_t len)
 {
-    if (!nh_aead_open(nh_chacha20poly1305, plain, cipher, len, noise->h, NH_HASH_BYTES, noise->n++,
-                      noise->k))
+    if (!nh_public_verdict(nh_chachapoly_open(plain, cipher, len, noise->h, noise->n++, noise->k)))
         return false;
+    nh_declassify(plain, len);
     nh_noise_mix_hash(noise, cipher, len + NH_NOISE_TAG_BYTES);
     return true;
 }

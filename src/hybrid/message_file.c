@@ -1,4 +1,6 @@
-#include "channel/message_file.h"
+#include "hybrid/message_file.h"
+
+#include "core/scheme.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -6,12 +8,11 @@
 #define OFFER_PREFIX NH_HEADER_BYTES
 #define REPLY_PREFIX (NH_HEADER_BYTES + CHECKSUM_BYTES)
 
-bool message_file_is_keyed(const struct nh_header *header)
+bool nh_message_file_is_keyed(const struct nh_header *header)
 {
-    static const uint8_t no_key[KEY_BYTES];
     struct nh_credential none;
 
-    nh_credential_from_key(&none, no_key);
+    nh_credential_from_key(&none, nh_no_key);
     return memcmp(none.id, header->key_id, sizeof none.id) != 0;
 }
 
@@ -37,7 +38,7 @@ static const char *read_header(struct nh_header *header, const struct armor *arm
     return NULL;
 }
 
-const char *message_file_parse(struct message_file *message)
+const char *nh_message_file_parse(struct message_file *message)
 {
     const struct armor *armor = &message->armor;
     const char *problem = read_header(&message->header, armor);
@@ -47,7 +48,7 @@ const char *message_file_parse(struct message_file *message)
     if (armor->len != body_bytes(armor->kind, &message->header))
         return "the message has the wrong length for its scheme; have it made again with nhkex";
     if (armor->kind == ARMOR_OFFER)
-        checksum(message->offer_id, armor->body, armor->len);
+        nh_checksum(message->offer_id, armor->body, armor->len);
     else
         memcpy(message->offer_id, armor->body + NH_HEADER_BYTES, CHECKSUM_BYTES);
     return NULL;
@@ -63,8 +64,8 @@ static void begin(struct nh_handshake *start, struct armor *armor, enum armor_ki
     nh_header_write(armor->body, header);
 }
 
-void message_file_offer(struct armor *offer, struct state *state, const nhkex_scheme *scheme,
-                        const struct nh_credential *credential, const struct nh_ephemeral *fixed)
+void nh_message_file_offer(struct armor *offer, struct state *state, const nhkex_scheme *scheme,
+                           const struct nh_credential *credential, const struct nh_ephemeral *mine)
 {
     struct nh_handshake start;
     struct nh_initiator initiator;
@@ -75,17 +76,29 @@ void message_file_offer(struct armor *offer, struct state *state, const nhkex_sc
     memcpy(state->public, credential->pair.mine.public, sizeof state->public);
     memcpy(state->peer, credential->pair.peer, sizeof state->peer);
     begin(&start, offer, ARMOR_OFFER, &state->header, credential);
-    nh_initiator_write(&initiator, &start, offer->body + OFFER_PREFIX, NULL, fixed);
+    nh_initiator_write_derand(&initiator, &start, offer->body + OFFER_PREFIX, NULL, mine);
     nh_initiator_save(&initiator, state->secret);
-    checksum(state->offer_id, offer->body, offer->len);
+    nh_checksum(state->offer_id, offer->body, offer->len);
     sodium_memzero(&start, sizeof start);
     sodium_memzero(&initiator, sizeof initiator);
 }
 
-enum nh_handshake_fault message_file_accept(struct armor *reply, struct nh_session *session,
-                                            const struct message_file *offer,
-                                            const struct nh_credential *credential,
-                                            const struct nh_ephemeral *fixed)
+int nh_message_file_check_offer(const struct message_file *offer, const nhkex_scheme *pinned,
+                                const struct nh_credential *credential)
+{
+    const struct nh_header *header = &offer->header;
+
+    if (pinned ? header->scheme != pinned : !nh_scheme_accepted_by_default(header->scheme))
+        return NHKEX_ERR_SCHEME;
+    if (memcmp(header->key_id, credential->id, sizeof credential->id) != 0)
+        return NHKEX_ERR_OTHER_KEY;
+    return 0;
+}
+
+enum nh_handshake_fault nh_message_file_accept(struct armor *reply, struct nh_session *session,
+                                               const struct message_file *offer,
+                                               const struct nh_credential *credential,
+                                               const struct nh_ephemeral *mine)
 {
     struct nh_handshake start;
     struct nh_responder responder;
@@ -97,21 +110,21 @@ enum nh_handshake_fault message_file_accept(struct armor *reply, struct nh_sessi
     sodium_memzero(&start, sizeof start);
     if (fault != NH_HANDSHAKE_OK)
         return fault;
-    return nh_responder_write(&responder, reply->body + REPLY_PREFIX, NULL, session, fixed);
+    return nh_responder_write_derand(&responder, reply->body + REPLY_PREFIX, NULL, session, mine);
 }
 
-const char *message_file_open_reply(struct nh_initiator *initiator, struct nh_opened_reply *opened,
-                                    const struct state *state, const struct nh_identity *identity,
-                                    const struct message_file *reply)
+int nh_message_file_open_reply(struct nh_initiator *initiator, struct nh_opened_reply *opened,
+                               const struct state *state, const struct nh_identity *identity,
+                               const struct message_file *reply)
 {
     struct nh_pair pair = {.present = state->identities, .initiator = true};
     uint8_t header[NH_HEADER_BYTES];
 
     nh_header_write(header, &state->header);
     if (memcmp(reply->offer_id, state->offer_id, CHECKSUM_BYTES) != 0)
-        return "this reply answers another offer than the state's; 'nhkex inspect' shows their ids";
+        return NHKEX_ERR_OTHER_OFFER;
     if (memcmp(reply->armor.body, header, sizeof header) != 0)
-        return "this reply names another scheme or key than the offer did; ask for a new reply";
+        return NHKEX_ERR_OTHER_KEY;
 
     if (pair.present) {
         pair.mine = *identity;
@@ -120,6 +133,6 @@ const char *message_file_open_reply(struct nh_initiator *initiator, struct nh_op
     nh_initiator_restore(initiator, &state->header, &pair, state->secret);
     sodium_memzero(&pair, sizeof pair);
     if (nh_initiator_open(initiator, opened, reply->armor.body + REPLY_PREFIX) != NH_HANDSHAKE_OK)
-        return "this reply fails authentication: it was altered or forged; ask for a new reply";
-    return NULL;
+        return NHKEX_ERR_FORGED;
+    return 0;
 }

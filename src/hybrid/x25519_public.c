@@ -2,7 +2,7 @@
  * tables for the same point on the Edwards curve. So it multiplies there, and the result is mapped
  * with u = (1 + y) / (1 - y) (RFC 7748, section 4.1). libsodium's own map also checks the subgroup,
  * which costs more than the tables save. Only the public point is handled here. */
-#include "channel/x25519_public.h"
+#include "hybrid/x25519_public.h"
 
 #include <sodium.h>
 
@@ -75,8 +75,9 @@ static struct element decode(const uint8_t bytes[32])
 {
     struct element a = {{0}};
 
-    for (int bit = 0; bit < LIMBS * LIMB_BITS; bit++)
-        a.limb[bit / LIMB_BITS] |= (uint64_t)(bytes[bit / 8] >> bit % 8 & 1) << bit % LIMB_BITS;
+    for (int i = 0, bit = 0; i < LIMBS; i++)
+        for (int place = 0; place < LIMB_BITS; place++, bit++)
+            a.limb[i] |= (uint64_t)(bytes[bit >> 3] >> (bit & 7) & 1) << place;
     return a;
 }
 

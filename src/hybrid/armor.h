@@ -1,8 +1,8 @@
 /* A message as text: base64 of `body | checksum` between two marker lines. */
-#ifndef NHKEX_CHANNEL_ARMOR_H
-#define NHKEX_CHANNEL_ARMOR_H
+#ifndef NHKEX_HYBRID_ARMOR_H
+#define NHKEX_HYBRID_ARMOR_H
 
-#include "channel/handshake.h"
+#include "hybrid/handshake.h"
 
 #define CHECKSUM_BYTES 8
 #define ARMOR_MAX_BODY (NH_HEADER_BYTES + CHECKSUM_BYTES + NH_MAX_MESSAGE2_BYTES)
@@ -17,22 +17,23 @@ struct armor {
 };
 
 /* The start of the SHA-256. It shows damage, and is no defence. */
-void checksum(uint8_t sum[CHECKSUM_BYTES], const uint8_t *data, size_t len);
+void nh_checksum(uint8_t sum[CHECKSUM_BYTES], const uint8_t *data, size_t len);
 
 /* Whether the last CHECKSUM_BYTES are the checksum of the rest. */
-bool checksum_matches(const uint8_t *data, size_t len);
+bool nh_checksum_matches(const uint8_t *data, size_t len);
 
-/* Returns the length of the text. */
-size_t armor_write(char text[ARMOR_MAX_TEXT], const struct armor *armor);
+/* Returns the length of the text, which a NUL follows. */
+size_t nh_armor_write(char text[ARMOR_MAX_TEXT], const struct armor *armor);
 
-/* Reads the next block of that kind from a string that text_to_ascii made, and moves `*text` past
+/* Reads the next block of that kind from the text before `end`, and moves `*text` past
  * it. False if there is none. Otherwise `*problem` is NULL, or what is wrong and what to do.
  *
  * Only the letters of the markers count. Between them, several ways to tell the base64 from what
  * mail and chat add are tried, and the checksum says which is right. */
-bool armor_next(struct armor *armor, const char **problem, enum armor_kind kind, const char **text);
+bool nh_armor_next(struct armor *armor, const char **problem, enum armor_kind kind,
+                   const char **text, const char *end);
 
-/* Whether a string that text_to_ascii made has an END marker. */
-bool armor_has_end(const char *text);
+/* Whether the text has an END marker. */
+bool nh_armor_has_end(const char *text, const char *end);
 
 #endif

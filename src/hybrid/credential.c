@@ -1,5 +1,6 @@
-#include "channel/credential.h"
+#include "hybrid/credential.h"
 
+#include "core/ct.h"
 #include "core/wipe.h"
 
 #include <sodium.h>
@@ -9,20 +10,34 @@
 #define INVALID_PUBLIC_KEY                                                                         \
     "this is not a valid public key; ask for the line that 'nhkex pubkey' prints"
 
-enum { X25519_STACK_BYTES = 8192 };
+/* How deep the frames of libsodium and libgcrypt go. */
+enum { STACK_USED_BYTES = 8192 };
 
-/* The libraries leave secrets in registers and in their dead frames. */
-static void clear_traces(void)
+const uint8_t nh_no_key[NH_HASH_BYTES] = {0};
+
+void nh_clear_traces(void)
 {
     nh_clear_registers();
-    sodium_stackzero(X25519_STACK_BYTES);
+    sodium_stackzero(STACK_USED_BYTES);
+}
+
+bool nh_key_is_zero(const uint8_t key[NH_HASH_BYTES])
+{
+    return nh_public_verdict(sodium_is_zero(key, NH_HASH_BYTES));
+}
+
+bool nh_x25519(uint8_t shared[NH_X25519_BYTES], const uint8_t secret[NH_X25519_BYTES],
+               const uint8_t public[NH_X25519_BYTES])
+{
+    return nh_public_verdict(crypto_scalarmult(shared, secret, public) == 0);
 }
 
 void nh_identity_from_secret(struct nh_identity *identity, const uint8_t secret[NH_X25519_BYTES])
 {
     memmove(identity->secret, secret, NH_X25519_BYTES);
     crypto_scalarmult_base(identity->public, identity->secret);
-    clear_traces();
+    nh_declassify(identity->public, sizeof identity->public);
+    nh_clear_traces();
 }
 
 static void derive(uint8_t out[NH_HASH_BYTES], const uint8_t key[NH_HASH_BYTES], const char *label)
@@ -37,9 +52,10 @@ void nh_credential_from_key(struct nh_credential *credential, const uint8_t key[
     *credential = (struct nh_credential){0};
     derive(whole, key, "nhkex key id");
     memcpy(credential->id, whole, sizeof credential->id);
+    nh_declassify(credential->id, sizeof credential->id);
     derive(credential->psk, key, "nhkex psk");
     sodium_memzero(whole, sizeof whole);
-    clear_traces();
+    nh_clear_traces();
 }
 
 /* X25519 takes a number from 2^255 - 19 up as another spelling of a smaller one. No identity has
@@ -59,8 +75,7 @@ const char *nh_public_key_problem(const uint8_t public[NH_X25519_BYTES])
 {
     uint8_t any[NH_X25519_BYTES] = {0}, result[NH_X25519_BYTES];
 
-    return is_reduced(public) && crypto_scalarmult(result, any, public) == 0 ? NULL
-                                                                             : INVALID_PUBLIC_KEY;
+    return is_reduced(public) && nh_x25519(result, any, public) ? NULL : INVALID_PUBLIC_KEY;
 }
 
 const char *nh_credential_from_identities(struct nh_credential *credential,
@@ -71,8 +86,8 @@ const char *nh_credential_from_identities(struct nh_credential *credential,
 
     if (memcmp(peer, mine->public, NH_X25519_BYTES) == 0)
         return "this is your own public key, but the other side's is needed here";
-    if (!is_reduced(peer) || crypto_scalarmult(key, mine->secret, peer) != 0) {
-        clear_traces();
+    if (!is_reduced(peer) || !nh_x25519(key, mine->secret, peer)) {
+        nh_clear_traces();
         return INVALID_PUBLIC_KEY;
     }
 

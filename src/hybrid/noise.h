@@ -1,8 +1,8 @@
 /* Noise's SymmetricState (revision 34) for ChaChaPoly and SHA256. */
-#ifndef NHKEX_CHANNEL_NOISE_H
-#define NHKEX_CHANNEL_NOISE_H
+#ifndef NHKEX_HYBRID_NOISE_H
+#define NHKEX_HYBRID_NOISE_H
 
-#include "channel/hash.h"
+#include "hybrid/hash.h"
 
 #define NH_NOISE_TAG_BYTES 16
 

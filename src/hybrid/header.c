@@ -1,4 +1,4 @@
-#include "channel/header.h"
+#include "hybrid/header.h"
 
 #include "core/scheme.h"
 

@@ -1,6 +1,6 @@
 /* The X25519 public key of a secret: what crypto_scalarmult_base gives, in half the time. */
-#ifndef NHKEX_CHANNEL_X25519_PUBLIC_H
-#define NHKEX_CHANNEL_X25519_PUBLIC_H
+#ifndef NHKEX_HYBRID_X25519_PUBLIC_H
+#define NHKEX_HYBRID_X25519_PUBLIC_H
 
 #include <stdint.h>
 

@@ -1,16 +1,8 @@
 /* SHA-256 and what is built on it. No call allocates or fails, and all are thread-safe. */
-#ifndef NHKEX_CHANNEL_HASH_H
-#define NHKEX_CHANNEL_HASH_H
+#ifndef NHKEX_HYBRID_HASH_H
+#define NHKEX_HYBRID_HASH_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#define NH_HASH_BYTES 32
-
-/* Sets up libsodium and libgcrypt. Call it before anything else in src/channel, and before the
- * first thread starts. False if libgcrypt is older than 1.9, or is in FIPS mode. */
-bool nh_crypto_init(void);
+#include "hybrid/primitives.h"
 
 /* Hashes `first` and then `second`, which may be empty. `out` may be either of them. */
 void nh_sha256(uint8_t out[NH_HASH_BYTES], const void *first, size_t first_len, const void *second,

@@ -1,6 +1,6 @@
 /* Tells text that is safe to print from bytes that must be escaped. */
-#ifndef NHKEX_OS_UTF8_H
-#define NHKEX_OS_UTF8_H
+#ifndef NHKEX_CHANNEL_UTF8_H
+#define NHKEX_CHANNEL_UTF8_H
 
 #include <stddef.h>
 #include <stdint.h>

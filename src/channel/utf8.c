@@ -1,4 +1,4 @@
-#include "os/utf8.h"
+#include "channel/utf8.h"
 
 size_t utf8_decode(const char *text, uint32_t *point)
 {

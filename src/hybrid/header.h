@@ -1,6 +1,6 @@
 /* The 15 bytes in clear that start every message file and every tunnel connection. */
-#ifndef NHKEX_CHANNEL_HEADER_H
-#define NHKEX_CHANNEL_HEADER_H
+#ifndef NHKEX_HYBRID_HEADER_H
+#define NHKEX_HYBRID_HEADER_H
 
 #include "core/nhkex.h"
 
