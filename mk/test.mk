@@ -6,7 +6,7 @@ JOBS    = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 .SECONDARY: $(call objects,tests/unit)
-.PHONY: venv test test-programs test-asan test-tsan test-avx512
+.PHONY: venv test test-programs test-asan test-tsan test-avx512 test-age
 
 venv: $(VENV)/ready
 $(VENV)/ready: tests/requirements.txt
@@ -35,6 +35,16 @@ test-asan:
 
 test-tsan:
 	+$(call sanitized,tsan,thread) TESTS="-m threads $(TESTS)"
+
+# Debian 12's age is too old for `--format age-pq`. This one is conda-forge's, and needs micromamba.
+AGE := $(abspath $(BUILD))/age
+
+$(AGE)/bin/age:
+	$(call step,FETCH,age)
+	micromamba create --yes --quiet --prefix $(AGE) --override-channels --channel conda-forge 'age>=1.3'
+
+test-age: all $(AGE)/bin/age $(VENV)/ready
+	NHKEX_BUILD=$(BUILD) PATH='$(AGE)/bin':"$$PATH" $(PYTEST) tests/age_pq.py $(TESTS)
 
 # The avx512 backend on a CPU that has only AVX2: its intrinsics become plain C.
 EMULATE_AVX512 := FLAGS_avx512='$(FLAGS_avx2) -Wno-psabi -isystem tests/emulated' \

@@ -20,7 +20,7 @@ _nhkex_words() {
     --scheme) "${program%d}" schemes --json | sed -n 's/.*"name": "\([^"]*\)".*/\1/p' ;;
     --backend) echo portable avx2 avx512 neon ;;
     --cipher) echo aes256ocb aegis256 aes256gcm chacha20poly1305 ;;
-    --format) echo base64 hex raw age ;;
+    --format) echo base64 hex raw age age-pq ;;
     --model) echo corrected march march-full ;;
     *)
         [[ $current == -* ]] &&

@@ -113,9 +113,6 @@ PASSED_ON = {
 UNREADABLE = {
     "empty": lambda text: b"",
     "is empty": lambda text: b" \r\n",
-    "gzip": gzip.compress,
-    "zip archive": lambda text: b"PK\3\4" + gzip.compress(text),
-    "UTF-16": lambda text: text[:30].decode().encode("utf-16"),
     "1 MiB": lambda text: text.rjust(MIB + 1),
 }
 
@@ -127,6 +124,7 @@ DAMAGED = {
     "not valid base64": lambda text: text[:200] + b"\xe9" + text[201:],
     "longer than any": lambda text: text[:200] + b"AAAA" * 2000 + text[200:],
     "no (offer|reply) found": lambda text: b"Permission denied (publickey).\n",
+    "found: one starts with -----BEGIN": gzip.compress,
     "this is a key": lambda text: base64.b64encode(b"k" * 32),
     "base64 once more": base64.encodebytes,
     "not start with a header": lambda text: rewritten(text, lambda body: body[:9]),
@@ -247,6 +245,8 @@ def test_bad_keys(sh):
     causes = UNREADABLE | {
         "too short": lambda text: text[:40],
         "too long": lambda text: text * 2,
+        "a key is one line": gzip.compress,
+        "was the line cut": lambda text: text[:30].decode().encode("utf-16"),
         "not the base64": lambda text: text[:9] + b"\xe9" + text[10:],
         "base64 of 32 bytes": lambda text: base64.b64encode(b"k" * 31),
         "escapes of .* a URL": lambda text: text.replace(b"=", b"%3D"),

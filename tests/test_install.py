@@ -137,7 +137,7 @@ def test_manual_is_clean(page):
         ("nhkex help o", "offer"),
         ("nhkex p", "pubkey"),
         ("nhkex derive --l", "--label"),
-        ("nhkex derive --format a", "age"),
+        ("nhkex derive --format a", "age age-pq"),
         ("nhkex offer --i", "--identity"),
         ("nhkex bench --a", "--all"),
         ("nhkexd client --cipher aes", "aes256ocb aes256gcm"),

@@ -22,7 +22,7 @@
 #define WITH_FORM(kind, start)                                                                     \
     ((const char *const[]){start SHARED_FORM, start IDENTITY_FORM, start PUBLIC_FORM}[kind])
 
-_Static_assert(AGE_IDENTITY_CHARS + 2 <= KEY_TEXT_BYTES, "every form fits");
+_Static_assert(AGE_MAX_CHARS + 2 <= KEY_TEXT_BYTES, "every form fits");
 
 /* By the kind that was found, and then the one that was wanted. */
 static const char *const wrong_kinds[3][3] = {
@@ -125,6 +125,15 @@ static bool has_escapes(const char *text, size_t len)
     return false;
 }
 
+static const char *check_not_zero(const uint8_t key[KEY_BYTES], enum key_kind kind)
+{
+    if (!sodium_is_zero(key, KEY_BYTES))
+        return NULL;
+    return kind == KEY_PUBLIC
+               ? "this is not a valid public key: it is all zeros"
+               : "this key is all zeros, which everyone knows; make one with 'nhkex keygen'";
+}
+
 /* `count` is how many characters stand where the base64 should. */
 static const char *read_digits(uint8_t key[KEY_BYTES], enum key_kind kind, const char *digits,
                                size_t count)
@@ -138,17 +147,43 @@ static const char *read_digits(uint8_t key[KEY_BYTES], enum key_kind kind, const
         return WITH_FORM(kind, "it is too long (is there other text, or a second key?): ");
     if (!nh_key_decode(key, digits))
         return WITH_FORM(kind, "it is not the base64 of 32 bytes: ");
-    if (!sodium_is_zero(key, KEY_BYTES))
-        return NULL;
-    return kind == KEY_PUBLIC
-               ? "this is not a valid public key: it is all zeros"
-               : "this key is all zeros, which everyone knows; make one with 'nhkex keygen'";
+    return check_not_zero(key, kind);
+}
+
+/* Whether the words before a public key on its line may be meant to take it out of use. */
+static bool is_struck_out(const struct squeezed *file)
+{
+    static const char *const comments[] = {"//", ";"}, *const words[] = {"revoke", "disable"};
+    size_t line = file->prefix_at;
+
+    while (file->gap_before[line] != NEW_LINE)
+        line--;
+    for (size_t i = 0; i < sizeof comments / sizeof *comments; i++)
+        if (strncmp(file->chars + line, comments[i], strlen(comments[i])) == 0)
+            return true;
+    for (size_t at = line; at < file->prefix_at; at++)
+        for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+            if (strncasecmp(file->chars + at, words[i], strlen(words[i])) == 0)
+                return true;
+    return false;
+}
+
+/* A public key stands in other text, and ends at a gap or at punctuation. */
+static const char *read_public(uint8_t key[KEY_BYTES], const struct squeezed *file)
+{
+    const size_t start = file->prefix_at + PREFIX_CHARS, end = start + NH_KEY_DIGITS;
+    const bool ends =
+        end < file->count && (file->gap_before[end] || strchr(".,;:!?)]}<*_|", file->chars[end]));
+
+    if (is_struck_out(file))
+        return "other text stands before the key on its line, and marks it as out of use; if it is "
+               "in use, remove that text";
+    return read_digits(key, KEY_PUBLIC, file->chars + start, (ends ? end : file->count) - start);
 }
 
 static const char *read_prefixed(uint8_t key[KEY_BYTES], const struct squeezed *file)
 {
     const size_t start = file->prefix_at + PREFIX_CHARS;
-    size_t count = file->count - start;
 
     if (file->chars[file->prefix_at + NAME_CHARS] != '1')
         return "this key has a version that this release does not know; upgrade nhkex";
@@ -156,18 +191,37 @@ static const char *read_prefixed(uint8_t key[KEY_BYTES], const struct squeezed *
         return "it holds more than one key; give each a file of its own";
     if (file->count == sizeof file->chars)
         return WITH_FORM(file->kind, "it holds too much other text: ");
-    /* Text before a key may be meant to take it out of use, so it is not skipped. */
+    if (file->kind == KEY_PUBLIC)
+        return read_public(key, file);
     if (file->gap_before[file->prefix_at] != NEW_LINE)
         return WITH_FORM(file->kind, "other text stands before the key on its line: ");
-    if (file->kind == KEY_PUBLIC && count > NH_KEY_DIGITS &&
-        file->gap_before[start + NH_KEY_DIGITS])
-        count = NH_KEY_DIGITS;
-    return read_digits(key, file->kind, file->chars + start, count);
+    return read_digits(key, file->kind, file->chars + start, file->count - start);
 }
 
 static bool holds(const struct squeezed *file, const char *word)
 {
     return memmem(file->chars, file->count, word, strlen(word)) != NULL;
+}
+
+/* Whether the characters stand in one word. A fingerprint, which is public, is hex in groups. */
+static bool is_one_word(const struct squeezed *file)
+{
+    for (size_t i = 1; i < file->count; i++)
+        if (file->gap_before[i])
+            return false;
+    return true;
+}
+
+/* Reads a key that was written for another program, and returns its format. KEY_BASE64 means that
+ * it is none of those. */
+static enum key_format read_exported(uint8_t key[KEY_BYTES], const struct squeezed *file)
+{
+    if (file->count == HEX_CHARS && is_one_word(file) &&
+        sodium_hex2bin(key, KEY_BYTES, file->chars, HEX_CHARS, NULL, NULL, NULL) == 0)
+        return KEY_HEX;
+    if (age_read(key, AGE_PREFIX, file->chars, file->count))
+        return KEY_AGE;
+    return age_read(key, AGE_PQ_PREFIX, file->chars, file->count) ? KEY_AGE_PQ : KEY_BASE64;
 }
 
 /* Names a file that is no key of ours, where it can. `scratch` takes a key. */
@@ -179,12 +233,17 @@ static const char *recognize(uint8_t scratch[KEY_BYTES], enum key_kind kind,
     if (file->count == 0)
         return memchr(text, '#', len) ? WITH_FORM(kind, "it holds only comments, but ")
                                       : WITH_FORM(kind, "it is empty, but ");
-    if (file->count == HEX_CHARS && kind == KEY_SHARED &&
-        sodium_hex2bin(scratch, KEY_BYTES, file->chars, HEX_CHARS, NULL, NULL, NULL) == 0)
+
+    const enum key_format format = read_exported(scratch, file);
+    if (format == KEY_HEX && kind == KEY_SHARED)
         return "this key is in hex, but " SHARED_FORM "; convert it with: xxd -r -p | base64";
     if (holds(file, "BEGINNHKEX") || holds(file, "NHKEXSTATE"))
         return WITH_FORM(kind, "this is a message or a state, but a key is needed here: ");
-    if (holds(file, "AGE-SECRET-KEY-"))
+    if (holds(file, AGE_PREFIX) && kind == KEY_SHARED)
+        return format == KEY_BASE64 ? "this key is in the format of age, but is cut or damaged"
+                                    : "this key is in the format of age, but " SHARED_FORM
+                                      "; 'nhkex derive' makes one from it";
+    if (holds(file, AGE_PREFIX))
         return WITH_FORM(kind, "this key is in the format of age, but ");
     if (holds(file, "-----BEGIN") || holds(file, "ssh-") || holds(file, "ecdsa-"))
         return WITH_FORM(kind, "this key is for another program, such as ssh or openssl, but ");
@@ -212,12 +271,38 @@ const char *key_parse(uint8_t key[KEY_BYTES], enum key_kind kind, const uint8_t 
 
     const char *problem = parse(key, kind, &file, text, len);
     sodium_memzero(&file, sizeof file);
-    if (!problem)
-        return NULL;
-    sodium_memzero(key, KEY_BYTES);
+    if (problem)
+        sodium_memzero(key, KEY_BYTES);
+    return problem;
+}
 
-    const char *encoding = len == KEY_BYTES ? NULL : text_encoding_problem(text, len);
-    return encoding ? encoding : problem;
+/* As read_exported, from the text itself. */
+static enum key_format parse_exported(uint8_t key[KEY_BYTES], const uint8_t *text, size_t len)
+{
+    struct squeezed file;
+
+    squeeze(&file, text, len);
+
+    const enum key_format format = read_exported(key, &file);
+    sodium_memzero(&file, sizeof file);
+    return format;
+}
+
+const char *key_parse_any_format(uint8_t key[KEY_BYTES], enum key_kind kind, const uint8_t *text,
+                                 size_t len)
+{
+    if (kind == KEY_SHARED && parse_exported(key, text, len) != KEY_BASE64)
+        return check_not_zero(key, kind);
+    return key_parse(key, kind, text, len);
+}
+
+enum key_format key_format_of(const uint8_t *text, size_t len)
+{
+    uint8_t key[KEY_BYTES];
+    const enum key_format format = parse_exported(key, text, len);
+
+    sodium_memzero(key, sizeof key);
+    return format;
 }
 
 enum key_kind key_kind_of(const uint8_t *text, size_t len)
@@ -262,8 +347,9 @@ size_t key_format(char text[KEY_TEXT_BYTES], const uint8_t key[KEY_BYTES], enum 
         sodium_bin2hex(text, KEY_TEXT_BYTES, key, KEY_BYTES);
         return end_line(text, HEX_CHARS);
     case KEY_AGE:
-        age_identity(text, key);
-        return end_line(text, AGE_IDENTITY_CHARS);
+        return end_line(text, age_write(text, AGE_PREFIX, key));
+    case KEY_AGE_PQ:
+        return end_line(text, age_write(text, AGE_PQ_PREFIX, key));
     default:
         return key_format_kind(text, key, KEY_SHARED);
     }

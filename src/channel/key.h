@@ -12,22 +12,31 @@
 #include <stdbool.h>
 
 #define KEY_BYTES 32
-#define KEY_TEXT_BYTES 76 /* the longest form, which is age's, with a line feed and a NUL */
+#define KEY_TEXT_BYTES 79 /* the longest form, which is age's, with a line feed and a NUL */
 
 enum key_kind {
     KEY_SHARED = NHKEX_SHARED_KEY,
     KEY_IDENTITY = NHKEX_IDENTITY,
     KEY_PUBLIC = NHKEX_PUBLIC_KEY,
 };
-enum key_format { KEY_BASE64, KEY_HEX, KEY_RAW, KEY_AGE };
+enum key_format { KEY_BASE64, KEY_HEX, KEY_RAW, KEY_AGE, KEY_AGE_PQ };
 
 /* Which kind the text claims to be: KEY_SHARED unless it has the prefix of another. */
 enum key_kind key_kind_of(const uint8_t *text, size_t len);
 
 /* Reads one key of that kind. Blanks, quotation marks, '>' and lines that start with '#' are
- * ignored, and so are the lines before a prefix and after a public key. Returns NULL, or what is
- * wrong and what to do, with `key` wiped. A key of all zeros is refused. */
+ * ignored, and so are the lines before a prefix, and all text around a public key. Returns NULL, or
+ * what is wrong and what to do, with `key` wiped. A key of all zeros is refused. */
 const char *key_parse(uint8_t key[KEY_BYTES], enum key_kind kind, const uint8_t *text, size_t len);
+
+/* Like key_parse, but a pre-shared key may also be in hex or in a format of age. */
+const char *key_parse_any_format(uint8_t key[KEY_BYTES], enum key_kind kind, const uint8_t *text,
+                                 size_t len);
+
+typedef __typeof__(key_parse) key_parser;
+
+/* The format of a key that key_parse_any_format has read. */
+enum key_format key_format_of(const uint8_t *text, size_t len);
 
 /* Whether the text is a whole key, of the kind that it claims to be. */
 bool key_is_whole(const uint8_t *text, size_t len);

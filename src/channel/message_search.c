@@ -112,8 +112,6 @@ static const char *search(struct message_file *message, const struct query *quer
         *message = found->best;
         return NULL;
     }
-    if (text_encoding_problem(text, len))
-        return text_encoding_problem(text, len);
     if (plain.problem || unescaped.problem)
         return plain.problem ? plain.problem : unescaped.problem;
     return explain_absence(query->kind, ascii);

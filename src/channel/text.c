@@ -1,6 +1,7 @@
 #include "channel/text.h"
 
-#include <stdbool.h>
+#include "channel/utf8.h"
+
 #include <string.h>
 
 enum { INVISIBLE = 0 };
@@ -18,27 +19,26 @@ static const struct {
     {0x3000, 0x3000, ' '},       {0xfeff, 0xfeff, INVISIBLE}, {0xff0d, 0xff0d, '-'},
 };
 
-/* Reads UTF-8 of two or three bytes. Any other byte is taken to be Windows-1252. */
-static unsigned next_code_point(struct text *text)
+/* A byte that starts no character of UTF-8 is taken to be Windows-1252. */
+static uint32_t next_code_point(struct text *text)
 {
-    const uint8_t *at = text->at++;
-    const size_t len = at[0] >= 0xe0 ? 3 : 2;
-    unsigned point = at[0] & (0x7fU >> len);
-    bool valid = at[0] >= 0xc2 && at[0] < 0xf0 && len <= (size_t)(text->end - at);
+    const size_t left = (size_t)(text->end - text->at);
+    const uint8_t first = *text->at;
+    char bytes[UTF8_MAX_BYTES + 1] = "";
+    uint32_t point;
 
-    for (size_t i = 1; valid && i < len; i++) {
-        valid = (at[i] & 0xc0) == 0x80;
-        point = point << 6 | (at[i] & 0x3f);
-    }
-    if (!valid)
-        return at[0] == 0x96 || at[0] == 0x97 ? 0x2013 : at[0]; /* en and em dash */
-    text->at = at + len;
-    return point;
+    memcpy(bytes, text->at, left < UTF8_MAX_BYTES ? left : UTF8_MAX_BYTES);
+
+    const size_t len = utf8_decode(bytes, &point);
+    text->at += len ? len : 1;
+    if (len)
+        return point;
+    return first == 0x96 || first == 0x97 ? 0x2013 : first; /* en and em dash */
 }
 
 static int next_wide(struct text *text)
 {
-    const unsigned point = next_code_point(text);
+    const uint32_t point = next_code_point(text);
 
     for (size_t i = 0; i < sizeof lookalikes / sizeof *lookalikes; i++)
         if (point >= lookalikes[i].first && point <= lookalikes[i].last)
@@ -77,36 +77,4 @@ void text_to_ascii(char *out, const uint8_t *data, size_t len)
     for (int c; (c = text_next(&text)) != TEXT_END;)
         *out++ = (char)c;
     *out = '\0';
-}
-
-const char *text_encoding_problem(const uint8_t *data, size_t len)
-{
-    static const struct {
-        const char *start, *problem;
-    } formats[] = {
-        {"\x1f\x8b\x08", "this is compressed with gzip, but text is needed; unpack it first"},
-        {"\xfd"
-         "7zXZ",
-         "this is compressed with xz, but text is needed; unpack it first"},
-        {"\x28\xb5\x2f\xfd", "this is compressed with zstd, but text is needed; unpack it first"},
-        {"PK\3\4",
-         "this is a zip archive or a word processor's file; save the text in it as plain text"},
-        {"\xd0\xcf\x11\xe0",
-         "this is a file of Word or Outlook; save the text in it as plain text"},
-        {"%PDF-", "this is a PDF file; save the text in it as plain text"},
-        {"{\\rtf", "this is rich text (RTF); save it as plain text"},
-    };
-
-    if (len < 5)
-        return NULL;
-    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
-        if (memcmp(data, formats[i].start, strlen(formats[i].start)) == 0)
-            return formats[i].problem;
-    if (!memcmp(data, "\xff\xfe\0\0", 4) || !memcmp(data, "\0\0\xfe\xff", 4))
-        return "this is UTF-32 text, but ASCII or UTF-8 is needed; save it as that";
-    if (!memcmp(data, "\xff\xfe", 2) || !memcmp(data, "\xfe\xff", 2) ||
-        (data[0] && !data[1] && data[2] && !data[3]) ||
-        (!data[0] && data[1] && !data[2] && data[3]))
-        return "this is UTF-16 text, but ASCII or UTF-8 is needed; save it as that";
-    return NULL;
 }

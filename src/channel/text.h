@@ -20,7 +20,4 @@ int text_next(struct text *text);
 /* Writes all that text_next reads, and a NUL: at most len + 1 bytes. `out` may be `data`. */
 void text_to_ascii(char *out, const uint8_t *data, size_t len);
 
-/* For input that could not be read: NULL, or which encoding it is in, and what to do. */
-const char *text_encoding_problem(const uint8_t *data, size_t len);
-
 #endif

@@ -1,9 +1,11 @@
-/* Tells text that is safe to print from bytes that must be escaped. */
+/* Decodes UTF-8, and tells text that is safe to print from bytes that must be escaped. */
 #ifndef NHKEX_CHANNEL_UTF8_H
 #define NHKEX_CHANNEL_UTF8_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+#define UTF8_MAX_BYTES 4
 
 /* The length of the character that starts the string, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *point);

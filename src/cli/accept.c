@@ -9,6 +9,10 @@
 #include <sodium.h>
 #include <string.h>
 
+#define SEND_IT_AGAIN                                                                              \
+    "if this offer was accepted before, send the old reply again, since a new one gives another "  \
+    "key"
+
 struct accepting {
     const nhkex_scheme *pinned; /* or NULL */
     const char *offer_path;
@@ -189,6 +193,8 @@ int cmd_accept(int argc, char **argv)
         .reply_out = {
             .path = out.value, .what = "the reply", .option = "--out", .binary = raw.count}};
     key_output_init(&run.key_out, key.value, "--key-out", &format);
+    run.key_out.output.if_exists = SEND_IT_AGAIN;
+    run.reply_out.if_exists = SEND_IT_AGAIN;
 
     int status = answer(&run);
     if (!status && !run.quiet)

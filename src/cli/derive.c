@@ -31,9 +31,9 @@ int cmd_derive(int argc, char **argv)
                   (struct opt *[]){&file, &label, &out, &format, &force, &quiet, &no_key, NULL},
                   "Makes a key for one purpose from a shared key, with HKDF-SHA256. A derived key\n"
                   "tells nothing about the shared key, or about keys with other labels.",
-                  "nhkex derive shared.key --label backup --format age -o backup.agekey");
+                  "nhkex derive shared.key --label backup --format age-pq -o backup.key");
     key_output_init(&key_out, out.value, "--out", &format);
-    if (keys_load(key, KEY_SHARED, file.value))
+    if (keys_load(key, KEY_SHARED, key_parse_any_format, file.value))
         return STATUS_FAILED;
     nh_hkdf((uint8_t *[]){key, NULL}, no_salt, key, sizeof key, label.value);
     key_output_set(&key_out, key);

@@ -84,13 +84,19 @@ static int inspect_state(struct json *json, const struct input *input)
     return STATUS_DONE;
 }
 
-static int inspect_shared_key(struct json *json, const uint8_t key[KEY_BYTES])
+/* Only the kind "key" serves as a pre-shared key, and scripts rely on that. */
+static int inspect_shared_key(struct json *json, const uint8_t key[KEY_BYTES],
+                              enum key_format format)
 {
+    static const char *const kinds[] = {[KEY_BASE64] = "key",
+                                        [KEY_HEX] = "hex-key",
+                                        [KEY_AGE] = "age-key",
+                                        [KEY_AGE_PQ] = "age-pq-key"};
     struct nh_credential credential;
     char id[ID_TEXT_BYTES];
 
     nh_credential_from_key(&credential, key);
-    put_kind(json, "key", NULL);
+    put_kind(json, kinds[format], NULL);
     put_text(json, "key_id", id_text(id, credential.id));
     put_number(json, "key_bytes", KEY_BYTES);
     sodium_memzero(&credential, sizeof credential);
@@ -123,15 +129,17 @@ static int inspect_key(struct json *json, const struct input *input)
 {
     const enum key_kind kind = key_kind_of(input->data, input->len);
     uint8_t key[KEY_BYTES];
-    const char *problem = key_parse(key, kind, input->data, input->len);
+    const char *problem = key_parse_any_format(key, kind, input->data, input->len);
     int status;
 
     if (problem)
         status = fail("%s: %s%s", input->name, kind == KEY_SHARED ? NONE_OF_OURS : "", problem);
     else if (kind == KEY_PUBLIC)
         status = inspect_public_key(json, key, input->name);
+    else if (kind == KEY_IDENTITY)
+        status = inspect_identity(json, key);
     else
-        status = kind == KEY_SHARED ? inspect_shared_key(json, key) : inspect_identity(json, key);
+        status = inspect_shared_key(json, key, key_format_of(input->data, input->len));
     sodium_memzero(key, sizeof key);
     return status;
 }
@@ -151,7 +159,8 @@ static int inspect(struct json *json, const struct input *input)
     if (nh_state_has_magic(input->data, input->len))
         return inspect_state(json, input);
     if (!mentions_message(input) &&
-        (input->len <= KEY_FILE_BYTES || key_is_whole(input->data, input->len)))
+        (input->len <= KEY_FILE_BYTES || key_is_whole(input->data, input->len) ||
+         key_format_of(input->data, input->len) != KEY_BASE64))
         return inspect_key(json, input);
 
     const char *problem = message_search(&message, ARMOR_ANY, input->data, input->len, NULL, NULL);
@@ -167,14 +176,15 @@ int cmd_inspect(int argc, char **argv)
 {
     struct opt file = {.takes = "FILE", .help = "read this file, not standard input"};
     struct opt json = {.name = "json", .help = "print one JSON object"};
+    struct opt quiet = quiet_option;
     struct input input;
 
     options_parse(
-        argc, argv, (struct opt *[]){&file, &json, NULL},
+        argc, argv, (struct opt *[]){&file, &json, &quiet, NULL},
         "Says what a message, a state, a key, an identity or a public key is, and checks\n"
         "that it is whole. It never prints a secret.",
         "nhkex inspect offer.txt");
-    if (read_message(&input, file.value, false))
+    if (read_message(&input, file.value, quiet.count))
         return STATUS_FAILED;
 
     struct json object = {.out = stdout};

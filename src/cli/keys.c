@@ -15,18 +15,19 @@ const struct key_options key_options = {
 
 static struct error warnings[KEY_PUBLIC + 1]; /* a command loads at most one key of each kind */
 
-int keys_load(uint8_t key[KEY_BYTES], enum key_kind kind, const char *path)
+int keys_load(uint8_t key[KEY_BYTES], enum key_kind kind, key_parser *parse, const char *path)
 {
     struct error error;
 
     prompt_for(path, kind == KEY_IDENTITY ? "the identity" : "the key");
-    return keyfile_load_or_warn(key, kind, path, &warnings[kind], &error) ? STATUS_DONE
-                                                                          : fail("%s", error.text);
+    return keyfile_load_or_warn(key, kind, parse, path, &warnings[kind], &error)
+               ? STATUS_DONE
+               : fail("%s", error.text);
 }
 
 int keys_load_identity(struct nh_identity *identity, const char *path)
 {
-    const int status = keys_load(identity->secret, KEY_IDENTITY, path);
+    const int status = keys_load(identity->secret, KEY_IDENTITY, key_parse, path);
 
     if (!status)
         nh_identity_from_secret(identity, identity->secret);
@@ -61,7 +62,7 @@ void keys_check_usage(const struct key_options *keys, const struct opt *raw,
 static int load_pair(struct exchange_keys *loaded, const struct key_options *keys, bool initiator)
 {
     if (keys_load_identity(&loaded->identity, keys->identity.value) ||
-        keys_load(loaded->peer, KEY_PUBLIC, keys->peer.value))
+        keys_load(loaded->peer, KEY_PUBLIC, key_parse, keys->peer.value))
         return STATUS_FAILED;
     loaded->options.identity = loaded->identity.secret;
     loaded->options.peer = loaded->peer;
@@ -76,7 +77,7 @@ int keys_load_all(struct exchange_keys *loaded, const struct key_options *keys, 
     if (keys->identity.count)
         return load_pair(loaded, keys, initiator);
     if (keys->psk.count) {
-        if (keys_load(loaded->psk, KEY_SHARED, keys->psk.value))
+        if (keys_load(loaded->psk, KEY_SHARED, key_parse, keys->psk.value))
             return STATUS_FAILED;
         loaded->options.psk = loaded->psk;
     }

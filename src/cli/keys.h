@@ -8,7 +8,7 @@
 #include "os/options.h"
 
 /* Loads one key. A file with an unsafe mode is taken, and keys_warn tells of it. */
-int keys_load(uint8_t key[KEY_BYTES], enum key_kind kind, const char *path);
+int keys_load(uint8_t key[KEY_BYTES], enum key_kind kind, key_parser *parse, const char *path);
 int keys_load_identity(struct nh_identity *identity, const char *path);
 
 /* Call it after a success only, so that a failure stays one line. */

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "os/program.h"
 
 static const struct command commands[] = {
@@ -25,5 +26,6 @@ int main(int argc, char **argv)
         .commands = commands,
     };
 
+    outputs_catch_signals();
     return program_main(&nhkex, argc, argv);
 }

@@ -33,6 +33,8 @@ static const char *name_own_file(const struct input *input)
 
     if (nh_state_has_magic(input->data, input->len))
         return "a state (keep it secret)";
+    if (key_format_of(input->data, input->len) != KEY_BASE64)
+        return keys[KEY_SHARED];
     /* A mail may hold a public key beside the message. */
     if (input->len > KEY_FILE_BYTES || !key_is_whole(input->data, input->len))
         return NULL;

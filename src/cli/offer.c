@@ -98,7 +98,8 @@ int cmd_offer(int argc, char **argv)
         .state_out = {.path = state.value,
                       .what = "the state",
                       .option = "--state",
-                      .secret = true,
+                      .secret = SECRET_STATE,
+                      .if_exists = "remove it if its offer is given up",
                       .binary = true},
         .offer_out = {
             .path = out.value, .what = "the offer", .option = "--out", .binary = raw.count}};

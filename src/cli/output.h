@@ -8,6 +8,7 @@
 #define NHKEX_CLI_OUTPUT_H
 
 #include "cli/location.h"
+#include "cli/secret_kind.h"
 #include "os/replace.h"
 
 #include <stddef.h>
@@ -16,7 +17,9 @@ struct output {
     const char *path; /* NULL or "-" for standard output */
     const char *what; /* such as "the key" */
     const char *option;
-    bool secret, binary;
+    const char *if_exists; /* or NULL: advice for one who finds an earlier run's output there */
+    enum secret_kind secret;
+    bool binary;
     const void *data; /* needed by outputs_commit */
     size_t len;       /* needed by outputs_reserve too */
 
@@ -48,6 +51,14 @@ void outputs_abandon(void);
 /* outputs_check and outputs_commit in one, for a run with one input or none. */
 int outputs_write(const struct outputs *outputs, const char *input);
 
+/* Call it at the start. A signal then puts the files back and ends the run, even as process 1. */
+void outputs_catch_signals(void);
+
+/* Whether the output may replace the file at its path. An empty file of our own, as mktemp makes,
+ * needs no --force. Even with it, a secret gives way only to one of its kind. */
+bool output_may_replace(const struct output *output, bool force);
+
+/* Says why it may not, and advises --force only if the file holds no secret. */
 int output_fail_exists(const struct output *output);
 
 #endif

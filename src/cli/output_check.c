@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,10 +14,33 @@ static int output_fail(const struct output *output)
     return fail("%s: cannot write %s: %s", output->name, output->what, strerror(errno));
 }
 
+bool output_may_replace(const struct output *output, bool force)
+{
+    struct stat entry;
+
+    if (force) {
+        const enum secret_kind found = secret_kind_at(output->path);
+
+        return found == NO_SECRET || found == output->secret;
+    }
+    return lstat(output->path, &entry) == 0 && S_ISREG(entry.st_mode) && entry.st_size == 0 &&
+           entry.st_uid == geteuid();
+}
+
 int output_fail_exists(const struct output *output)
 {
-    return fail("%s: already exists; choose another name for %s, or replace it with --force",
-                output->name, output->what);
+    const enum secret_kind found = secret_kind_at(output->path);
+    char advice[200] = "";
+
+    if (output->if_exists && found == output->secret)
+        snprintf(advice, sizeof advice, "%s; otherwise ", output->if_exists);
+    if (found == NO_SECRET)
+        return fail("%s: already exists; %schoose another name for %s, or replace it with --force",
+                    output->name, advice, output->what);
+    return fail("%s: already exists, and holds %s%s; %schoose another name for %s", output->name,
+                secret_kind_name(found),
+                found == output->secret ? "" : ", which nothing of another kind replaces", advice,
+                output->what);
 }
 
 static int locate(struct output *output)
@@ -99,7 +123,7 @@ static int check_writable(const struct output *output, bool force)
         errno = EBADF;
         return read_only ? output_fail(output) : STATUS_DONE;
     }
-    if (!output->stream && !force && lstat(output->path, &entry) == 0)
+    if (!output->stream && lstat(output->path, &entry) == 0 && !output_may_replace(output, force))
         return output_fail_exists(output);
     if (faccessat(AT_FDCWD, output->stream ? output->path : location->folder, W_OK, AT_EACCESS) !=
         0)

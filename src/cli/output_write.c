@@ -25,27 +25,37 @@ static void undo(void)
 
 static void on_signal(int number)
 {
+    sigset_t only;
+
     if (pending)
         undo();
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
     raise(number);
+    _exit(128 + number); /* the kernel keeps a signal without a handler from process 1 */
 }
 
-static void begin(const struct outputs *outputs)
+void outputs_catch_signals(void)
 {
     const size_t count = sizeof fatal_signals / sizeof *fatal_signals;
     struct sigaction before;
 
-    if (pending)
-        return;
     sigemptyset(&held);
     for (size_t i = 0; i < count; i++)
         sigaddset(&held, fatal_signals[i]);
-    sigprocmask(SIG_BLOCK, &held, &usual_mask);
 
     struct sigaction action = {.sa_handler = on_signal, .sa_mask = held, .sa_flags = SA_RESETHAND};
     for (size_t i = 0; i < count; i++)
         if (sigaction(fatal_signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(fatal_signals[i], &action, NULL);
+}
+
+static void begin(const struct outputs *outputs)
+{
+    if (pending)
+        return;
+    sigprocmask(SIG_BLOCK, &held, &usual_mask);
     pending = outputs;
 }
 
@@ -142,7 +152,7 @@ static bool is_free(const struct output *output, bool force)
 {
     struct stat entry;
 
-    if (output->stream || force || lstat(output->path, &entry) != 0)
+    if (output->stream || lstat(output->path, &entry) != 0 || output_may_replace(output, force))
         return true;
     errno = EEXIST;
     return false;
@@ -163,7 +173,8 @@ static bool write_file(struct output *output, struct error *error)
 
 static bool install_file(struct output *output, struct error *error)
 {
-    return output->stream || replacement_install(&output->file, pending->force, error);
+    return output->stream ||
+           replacement_install(&output->file, output_may_replace(output, pending->force), error);
 }
 
 static bool write_stream(struct output *output, struct error *error)

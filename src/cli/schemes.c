@@ -13,7 +13,8 @@ static const struct group {
     enum nh_advice advice;
     const char *name, *heading;
 } groups[] = {
-    {NH_RECOMMENDED, "recommended", "Choose one of these (newhope is the default)"},
+    {NH_RECOMMENDED, "recommended",
+     "Choose one of these, unless a standard is required (newhope is the default)"},
     {NH_STANDARD, "standard", "Where the standard is required: ML-KEM, of FIPS 203"},
     {NH_INTEROP, "interop", "Sound, and there to talk to other implementations"},
     {NH_LEGACY, "legacy", "Only to talk to old code"},
@@ -128,7 +129,8 @@ static void print_text(void)
 
     puts("\nSizes are in bytes. Security is classical/quantum core-SVP hardness in bits.\n"
          "Failure bounds the chance of two different keys; `nhkex estimate` says more.\n"
-         "A scheme with 512 in its name, or jarjar, is accepted only if --scheme names it.");
+         "A scheme with 512 in its name, or jarjar, is accepted only if --scheme names it.\n"
+         "NewHope's authors advise against jarjar, which their paper gives for comparison.");
 }
 
 int cmd_schemes(int argc, char **argv)

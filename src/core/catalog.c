@@ -46,12 +46,12 @@
     COMPACT((id) + 5, n,  769, 7,   7, 1, 1, 5)
 
 static const nhkex_scheme schemes[NH_SCHEME_COUNT] = {
-    {"newhope", "the USENIX 2016 code, Bouncy Castle, the Go and Rust packages",
+    {"newhope", "the USENIX 2016 code, Bouncy Castle, Yawning Angel's Go package",
      .id = 1, RING_1024, HINTED(16, NH_PARSE_WORDS), .advice = NH_RECOMMENDED},
     {"newhope-simple", "Yawning Angel's Go package",
      .id = 2, RING_1024, .construction = &nh_simple, .ks = 16, .ke = 16, .log_t = 3,
      .parse = NH_PARSE_WORDS, .advice = NH_RECOMMENDED},
-    {"newhope-tor", "the USENIX 2016 torref code, noise-c",
+    {"newhope-tor", "the USENIX 2016 torref code, Yawning Angel's Go package",
      .id = 3, RING_1024, HINTED(16, NH_PARSE_TOR), .advice = NH_INTEROP},
     {"newhope-201603", "the authors' code of March 2016",
      .id = 4, RING_1024, HINTED(16, NH_PARSE_14_BIT), .advice = NH_LEGACY, .bare_seed = true},

@@ -73,15 +73,15 @@ static bool check_mode(enum key_kind kind, int fd, const struct input *input, st
 }
 
 /* Without `warning`, a bad mode is an error. */
-static bool load_fd(uint8_t key[KEY_BYTES], enum key_kind kind, int fd, const char *name,
-                    struct error *warning, struct error *error)
+static bool load_fd(uint8_t key[KEY_BYTES], enum key_kind kind, key_parser *parse, int fd,
+                    const char *name, struct error *warning, struct error *error)
 {
     struct input input;
 
     if (!input_read_fd(&input, fd, name, error))
         return false;
 
-    const char *problem = key_parse(key, kind, input.data, input.len);
+    const char *problem = parse(key, kind, input.data, input.len);
     input_free(&input);
     if (problem)
         return error_set(error, "%s: %s", name, problem);
@@ -94,23 +94,23 @@ static bool load_fd(uint8_t key[KEY_BYTES], enum key_kind kind, int fd, const ch
 bool keyfile_load_fd(uint8_t key[KEY_BYTES], enum key_kind kind, int fd, const char *name,
                      struct error *error)
 {
-    return load_fd(key, kind, fd, name, NULL, error);
+    return load_fd(key, kind, key_parse, fd, name, NULL, error);
 }
 
-bool keyfile_load_or_warn(uint8_t key[KEY_BYTES], enum key_kind kind, const char *path,
-                          struct error *warning, struct error *error)
+bool keyfile_load_or_warn(uint8_t key[KEY_BYTES], enum key_kind kind, key_parser *parse,
+                          const char *path, struct error *warning, struct error *error)
 {
     const int fd = input_open(path, error);
 
     if (fd < 0)
         return false;
 
-    const bool loaded = load_fd(key, kind, fd, input_name(path), warning, error);
+    const bool loaded = load_fd(key, kind, parse, fd, input_name(path), warning, error);
     close(fd);
     return loaded;
 }
 
 bool keyfile_load(uint8_t key[KEY_BYTES], enum key_kind kind, const char *path, struct error *error)
 {
-    return keyfile_load_or_warn(key, kind, path, NULL, error);
+    return keyfile_load_or_warn(key, kind, key_parse, path, NULL, error);
 }

@@ -15,8 +15,9 @@ bool keyfile_load(uint8_t key[KEY_BYTES], enum key_kind kind, const char *path,
 bool keyfile_load_fd(uint8_t key[KEY_BYTES], enum key_kind kind, int fd, const char *name,
                      struct error *error);
 
-/* Like keyfile_load, but a bad mode only sets `warning`, whose text is otherwise left alone. */
-bool keyfile_load_or_warn(uint8_t key[KEY_BYTES], enum key_kind kind, const char *path,
-                          struct error *warning, struct error *error);
+/* Like keyfile_load, but a bad mode only sets `warning`, whose text is otherwise left alone.
+ * `parse` is key_parse or key_parse_any_format. */
+bool keyfile_load_or_warn(uint8_t key[KEY_BYTES], enum key_kind kind, key_parser *parse,
+                          const char *path, struct error *warning, struct error *error);
 
 #endif

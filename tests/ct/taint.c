@@ -139,7 +139,7 @@ static bool channel(void)
 
     make_secret(key, sizeof(key));
     nh_hkdf((uint8_t *[]){key, NULL}, (uint8_t[NH_HASH_BYTES]){0}, key, sizeof(key), "label");
-    for (enum key_format format = KEY_BASE64; format <= KEY_AGE; format++)
+    for (enum key_format format = KEY_BASE64; format <= KEY_AGE_PQ; format++)
         key_format(text, key, format);
     key_format_kind(text, key, KEY_IDENTITY);
     nh_credential_from_key(&mine, key);
