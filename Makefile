@@ -53,6 +53,8 @@ FORTIFY  := $(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIF
 ALL_CPPFLAGS := -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 '-DARGTABLE_HEADER=<$(ARGTABLE).h>' \
                 $(ARGTABLE_CFLAGS) $(GCRYPT_CFLAGS) $(SODIUM_CFLAGS) $(XKCP_CFLAGS) \
                 $(shell $(PKG_CONFIG) --cflags libuv) $(CPPFLAGS)
+# `nhkex bench` names the flags. Their quotation marks would end the string.
+ALL_CPPFLAGS += '-DNH_BUILD_FLAGS="$(subst \,,$(subst ",,$(subst ',,$(CFLAGS))))"'
 ALL_CFLAGS  := -std=c11 $(WARNINGS) -fPIC -fvisibility=hidden -fstack-protector-strong -pthread \
                -ffile-prefix-map=$(CURDIR)=. $(FORTIFY) $(CFLAGS)
 ALL_LDFLAGS := -pthread -Wl,-z,relro,-z,now,-z,noexecstack,-z,text,--as-needed $(CFLAGS) $(LDFLAGS)

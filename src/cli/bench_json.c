@@ -25,16 +25,31 @@ static void timing(struct json *json, const struct bench *bench, const char *nam
     json_end(json);
 }
 
-static void exchange(struct json *json, const struct bench *bench, const struct job *job)
+static void steps(struct json *json, const struct bench *bench, const struct job *job)
 {
-    static const char *const steps[STEP_COUNT] = {"offer", "accept", "finalize", "exchange"};
-    size_t bytes = nhkex_offer_bytes(job->scheme) + nhkex_reply_bytes(job->scheme);
+    static const char *const names[STEP_COUNT] = {"offer", "accept", "finalize", "initiator",
+                                                  "exchange"};
 
     for (size_t step = 0; step < STEP_COUNT; step++)
-        timing(json, bench, steps[step], &job->timings[step]);
+        timing(json, bench, names[step], &job->timings[step]);
+    timing(json, bench, "responder", &job->timings[STEP_RESPONDER]);
     rounded(json, "exchanges_per_second", 1e9 / job_ns(job), 1);
+    rounded(json, "x_exchange", job_over_x25519(bench, job), 4);
+}
+
+static void exchange(struct json *json, const struct bench *bench, const struct job *job)
+{
+    size_t bytes = nhkex_offer_bytes(job->scheme) + nhkex_reply_bytes(job->scheme);
+
+    steps(json, bench, job);
     json_integer(json, "bytes", (int64_t)bytes);
-    rounded(json, "x", job_ns(job) / job_ns(bench->jobs), 4);
+    rounded(json, "x", job_ns(job) / job_ns(&bench->jobs[JOB_MULTIPLICATION]), 4);
+}
+
+static void handshake(struct json *json, const struct bench *bench, const struct job *job)
+{
+    json_string(json, "keys", job_keys(job));
+    steps(json, bench, job);
 }
 
 static void cipher(struct json *json, const struct bench *bench, const struct job *job)
@@ -75,13 +90,23 @@ void bench_print_json(const struct bench *bench)
     struct json json = {.out = stdout};
 
     json_object(&json, NULL);
+    json_string(&json, "release", nhkex_version());
+    json_string(&json, "compiler", BENCH_COMPILER);
+    json_string(&json, "flags", NH_BUILD_FLAGS);
+    json_string(&json, "date", bench->date);
     json_string(&json, "cpu", bench->cpu);
+    json_string(&json, "emulator", bench->emulator[0] ? bench->emulator : NULL);
     json_string(&json, "clock", BENCH_CLOCK);
     json_string(&json, "cycle_counter", bench->counter);
+    rounded(&json, "ghz", bench->counter ? bench->cycles_per_ns : NAN, 3);
     json_string(&json, "libsodium", sodium_version_string());
     json_string(&json, "libgcrypt", gcry_check_version(NULL));
-    timing(&json, bench, "x25519", &bench->jobs[0].timings[STEP_TOTAL]);
+    timing(&json, bench, "x25519", &bench->jobs[JOB_MULTIPLICATION].timings[STEP_TOTAL]);
+    json_object(&json, "x25519_exchange");
+    steps(&json, bench, &bench->jobs[JOB_X25519]);
+    json_end(&json);
     jobs(&json, bench, "results", JOB_EXCHANGE, exchange);
+    jobs(&json, bench, "handshakes", JOB_HANDSHAKE, handshake);
     jobs(&json, bench, "ciphers", JOB_CIPHER, cipher);
     jobs(&json, bench, "kernels", JOB_KERNEL, kernel);
     json_end(&json);

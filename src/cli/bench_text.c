@@ -25,20 +25,29 @@ static void print_step(const struct bench *bench, double ns)
         print_microseconds(ns);
 }
 
-static void print_exchange(const struct bench *bench, const struct job *job)
+static void print_total(const struct bench *bench, const struct job *job)
 {
-    if (job->kind == JOB_X25519) {
-        printf("%-16s %-9s%26s", "X25519", "libsodium", "");
-    } else {
-        printf("%-16s %-8s", nhkex_scheme_name(job->scheme), nh_backend_name(job->backend));
-        for (size_t step = 0; step < STEP_TOTAL; step++)
-            print_step(bench, job->timings[step].median);
-    }
     if (bench->counter)
         print_step(bench, job_ns(job));
     print_microseconds(job_ns(job));
-    printf(" %2.0f%% %5.2f\n", spread(&job->timings[STEP_TOTAL]),
-           job_ns(job) / job_ns(bench->jobs));
+    printf(" %2.0f%% %5.2f\n", spread(&job->timings[STEP_TOTAL]), job_over_x25519(bench, job));
+}
+
+/* Ends the heading of a table whose rows end with print_total. */
+static void print_total_heading(const struct bench *bench)
+{
+    printf(" %8s%s %3s %5s\n", "exchange", bench->counter ? "       us" : "", "+-", "X");
+}
+
+static void print_exchange(const struct bench *bench, const struct job *job)
+{
+    if (job->kind == JOB_X25519)
+        printf("%-25s", "X25519");
+    else
+        printf("%-16s %-8s", nhkex_scheme_name(job->scheme), nh_backend_name(job->backend));
+    for (size_t step = STEP_OFFER; step <= STEP_FINALIZE; step++)
+        print_step(bench, job->timings[step].median);
+    print_total(bench, job);
 }
 
 /* Each table prints the jobs of its kind from `job` on, and returns the first of another kind. */
@@ -48,10 +57,37 @@ static const struct job *print_exchanges(const struct bench *bench, const struct
     printf("\n%26s%s\n", "",
            bench->counter ? "------------- cycles --------------"
                           : "---------- microseconds -----------");
-    printf("%-16s %-8s %8s %8s %8s %8s%s %3s %5s\n", "scheme", "backend", "offer", "accept",
-           "finalize", "exchange", bench->counter ? "       us" : "", "+-", "X");
+    printf("%-16s %-8s %8s %8s %8s", "bare scheme", "backend", "offer", "accept", "finalize");
+    print_total_heading(bench);
     for (; job < end && job->kind <= JOB_EXCHANGE; job++)
         print_exchange(bench, job);
+    return job;
+}
+
+static void print_parties(const struct bench *bench, const struct job *job)
+{
+    printf("%-16s %-15s ", job->scheme ? nhkex_scheme_name(job->scheme) : "X25519",
+           job->kind == JOB_HANDSHAKE ? job_keys(job) : "bare");
+    print_step(bench, job->timings[STEP_INITIATOR].median);
+    putchar(' ');
+    print_step(bench, job->timings[STEP_RESPONDER].median);
+    print_total(bench, job);
+}
+
+/* Each scheme's two handshakes follow its bare exchange on their backend, if that was timed. */
+static const struct job *print_handshakes(const struct bench *bench, const struct job *job,
+                                          const struct job *end)
+{
+    printf("\n%-16s %-15s %9s %9s", "each party", nhkex_backend(), "initiator", "responder");
+    print_total_heading(bench);
+    print_parties(bench, &bench->jobs[JOB_X25519]);
+    for (; job < end && job->kind == JOB_HANDSHAKE; job++) {
+        for (const struct job *bare = &bench->jobs[JOB_EXCHANGE]; bare->kind == JOB_EXCHANGE;
+             bare++)
+            if (!job->identities && bare->scheme == job->scheme && bare->backend == job->backend)
+                print_parties(bench, bare);
+        print_parties(bench, job);
+    }
     return job;
 }
 
@@ -107,22 +143,27 @@ static void print_kernel(const struct bench *bench, const struct job *row)
 
 void bench_print_text(const struct bench *bench)
 {
-    const struct job *job = bench->jobs, *end = job + bench->job_count;
+    const struct job *job = &bench->jobs[JOB_X25519], *end = bench->jobs + bench->job_count;
 
     printf("CPU:    %.72s\n", bench->cpu);
     if (bench->counter)
-        printf("Cycles: time at the mean rate of the %s, %.2f GHz\n", bench->counter,
-               bench->cycles_per_ns);
+        printf("Cycles: time at %.2f GHz, by the %s\n", bench->cycles_per_ns, bench->counter);
+    else if (bench->emulator[0])
+        printf("Warning: this runs under the emulator %s.\n"
+               "It has no cycles, and its times say nothing about a real core.\n",
+               bench->emulator);
     else
         puts("Cycles: no counter can be read, so the steps are times");
 
     job = print_exchanges(bench, job, end);
+    job = print_handshakes(bench, job, end);
     job = print_ciphers(bench, job, end);
     for (; job < end; job += bench->backend_count)
         print_kernel(bench, job);
 
     printf("\nAll are medians on one core, and +- is half the interquartile range. X is the\n"
-           "time of an exchange over that of one X25519 multiplication. A record is %d KiB.\n",
+           "time over that of a whole X25519 exchange. With a shared key or identities, a\n"
+           "row is the programs' whole handshake, X25519 included. A record is %d KiB.\n",
            BENCH_RECORD_BYTES / 1024);
     if (bench->omits_schemes)
         puts("--all adds the other schemes.");
