@@ -111,7 +111,6 @@ const char *nhkex_backend(void); /* "portable", "avx2", "avx512" or "neon" */
 const char *nhkex_strerror(int error);
 
 #pragma GCC visibility pop
-#undef NHKEX_CHECKED
 
 #ifdef __cplusplus
 }

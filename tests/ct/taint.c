@@ -6,10 +6,11 @@
  *
  * The second form plants such a leak on a scheme's key or on a kernel's result, and says when. That
  * it is caught, and nothing before it, shows that the marks reach all the way through. */
+#include "marks.h"
+
 #include "channel/cipher.h"
 #include "channel/handshake.h"
 #include "channel/key.h"
-#include "core/ct.h"
 #include "core/exchange.h"
 #include "core/work.h"
 
@@ -17,37 +18,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef NH_MEMORY_SANITIZER
-#include <sanitizer/msan_interface.h>
-#define classify __msan_poison
-#define declassify __msan_unpoison
-#else
-#include <valgrind/memcheck.h>
-#define classify (void)VALGRIND_MAKE_MEM_UNDEFINED
-#define declassify (void)VALGRIND_MAKE_MEM_DEFINED
-#endif
-
-/* Takes the place of the library's, which does nothing. */
-void nh_declassify(const void *p, size_t size)
-{
-    declassify(p, size);
-}
-
-static void make_secret(void *secret, size_t size)
-{
-    static uint8_t count;
-
-    memset(secret, ++count, size);
-    classify(secret, size);
-}
-
-static bool same_secrets(uint8_t *a, uint8_t *b, size_t size)
-{
-    nh_declassify(a, size);
-    nh_declassify(b, size);
-    return memcmp(a, b, size) == 0;
-}
 
 static bool exchange(const nhkex_scheme *s, bool forge, uint8_t key[NHKEX_KEY_BYTES])
 {

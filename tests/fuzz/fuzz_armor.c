@@ -18,6 +18,14 @@ static const char *read_exact(struct message_file *message, enum armor_kind kind
     uint8_t *copy = exact_copy(text, len);
     const char *problem = message_search(message, kind, copy, len, NULL, NULL);
 
+    char reply[NHKEX_MAX_MESSAGE_BYTES];
+    uint8_t key[NHKEX_KEY_BYTES];
+    const nhkex_options options = {.scheme = "jarjar", .psk = some_key};
+
+    /* The library reads the bytes as they are, with no NUL after them. It answers only our offer.
+     */
+    if (nhkex_exchange_accept(&options, reply, key, NULL, (const char *)copy, len) == 0)
+        REQUIRE(len > offer.len);
     free(copy);
     return problem;
 }

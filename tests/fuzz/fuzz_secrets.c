@@ -10,12 +10,16 @@
 /* What is read as a key is in the text, digit for digit, and is read as one kind only. */
 static void check_key(const uint8_t *text, size_t len)
 {
+    key_format_of(text, len);
     for (enum key_kind kind = KEY_SHARED; kind <= KEY_PUBLIC; kind++) {
         uint8_t key[KEY_BYTES] = {1};
         char written[KEY_TEXT_BYTES];
         size_t found = 0;
         const bool refused = key_parse(key, kind, text, len);
+        uint8_t plain[KEY_BYTES];
 
+        if (nhkex_key_from_text(plain, (int)kind, (const char *)text, len) == 0 && !refused)
+            REQUIRE(memcmp(plain, key, sizeof key) == 0);
         REQUIRE(sodium_is_zero(key, sizeof key) == refused);
         if (refused)
             continue;
