@@ -114,7 +114,9 @@ def test_a_public_key_that_is_struck_out_is_not_read(sh, mark):
 
 def test_our_own_report_of_a_public_key_is_read(sh):
     made = sh.ok("keygen --identity")
-    facts = [json.loads(sh.ok("inspect --json", text).stdout) for text in (made.stdout, made.stderr)]
+    facts = [
+        json.loads(sh.ok("inspect --json", text).stdout) for text in (made.stdout, made.stderr)
+    ]
     assert [found["kind"] for found in facts] == ["identity", "public"]
     assert facts[0]["public_key"] == facts[1]["public_key"]
 
