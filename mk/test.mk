@@ -21,6 +21,9 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(ALL_ARCHIVES)
 $(BUILD)/tests/driver: $(BUILD)/obj/tests/driver.o $(ARCHIVES)
 	$(call link,$(ALL_LIBS))
 
+# It includes the header by its installed name.
+tidy/tests/library_peer.c: ALL_CPPFLAGS += -Isrc/core
+
 test-programs: all $(UNIT_TESTS) $(BUILD)/tests/driver
 
 test: test-programs $(VENV)/ready
