@@ -8,7 +8,7 @@
 #include <gcrypt.h>
 #include <sodium.h>
 
-#define LEAST_LIBGCRYPT "1.9.0"
+#define LEAST_LIBGCRYPT "1.9.2"
 
 bool nh_crypto_init(void)
 {
