@@ -37,11 +37,10 @@ static bool is_valid_rest(int kind, const char *at, const char *end)
     return at == end;
 }
 
-int nhkex_key_from_text(uint8_t *key, int kind, const char *text, size_t len)
+/* Not inlined: the wipe of the stack misses its very top, so libsodium's frames must lie lower. */
+static __attribute__((noinline)) bool read_line(uint8_t *key, int kind, const char *text,
+                                                size_t len)
 {
-    if (!key || !text || !is_kind(kind))
-        return NHKEX_ERR_ARGUMENT;
-
     const size_t start = strlen(nh_key_prefixes[kind]), end = start + NH_KEY_DIGITS;
     uint8_t decoded[NHKEX_KEY_BYTES];
     const bool valid = len >= end && memcmp(text, nh_key_prefixes[kind], start) == 0 &&
@@ -51,6 +50,15 @@ int nhkex_key_from_text(uint8_t *key, int kind, const char *text, size_t len)
     if (valid)
         memcpy(key, decoded, sizeof decoded);
     sodium_memzero(decoded, sizeof decoded);
+    return valid;
+}
+
+int nhkex_key_from_text(uint8_t *key, int kind, const char *text, size_t len)
+{
+    if (!key || !text || !is_kind(kind))
+        return NHKEX_ERR_ARGUMENT;
+
+    const bool valid = read_line(key, kind, text, len);
     nh_clear_traces();
     return valid ? 0 : NHKEX_ERR_KEY;
 }

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from checks import CAUGHT, SUPPRESSIONS, VALGRIND, builds
@@ -29,13 +30,14 @@ def test_the_planted_leak_is_the_one_reported():
 @pytest.mark.parametrize("backend", ["", "portable"])
 @pytest.mark.parametrize("build", builds("X86") + builds("ARM"))
 def test_no_secret_remains_and_the_stack_is_as_documented(build, backend):
-    runner = ["qemu-aarch64"] if build in builds("ARM") else []
+    runner = {"arm64": ["qemu-aarch64"], "armhf": ["qemu-arm"]}.get(Path(build).name, [])
     command = [*runner, f"{build}/ct/hybrid_residue"]
     env = os.environ | {"NHKEX_BACKEND": backend}
     run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=env)
     assert run.returncode == 0, run.stdout
-    documented = re.search(r"at most (\d+) KiB of stack", (ROOT / "man/nhkex.3").read_text())
-    assert 32 * 1024 < int(run.stdout) <= int(documented[1]) * 1024
+    manual = (ROOT / "man/nhkex.3").read_text()
+    usual, unoptimised = re.search(r"at most (\d+) KiB of stack, or (\d+) KiB", manual).groups()
+    assert 32 * 1024 < int(run.stdout) <= int(unoptimised if "-O0" in build else usual) * 1024
 
 
 @pytest.mark.parametrize("form", ["hex", "age", "age-pq"])
