@@ -1,7 +1,7 @@
 #include "hybrid/credential.h"
 
 #include "core/ct.h"
-#include "core/wipe.h"
+#include "hybrid/traces.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -10,16 +10,7 @@
 #define INVALID_PUBLIC_KEY                                                                         \
     "this is not a valid public key; ask for the line that 'nhkex pubkey' prints"
 
-/* How deep the frames of libsodium and libgcrypt go. */
-enum { STACK_USED_BYTES = 8192 };
-
 const uint8_t nh_no_key[NH_HASH_BYTES] = {0};
-
-void nh_clear_traces(void)
-{
-    nh_clear_registers();
-    sodium_stackzero(STACK_USED_BYTES);
-}
 
 bool nh_key_is_zero(const uint8_t key[NH_HASH_BYTES])
 {

@@ -35,9 +35,6 @@ bool nh_key_is_zero(const uint8_t key[NH_HASH_BYTES]);
 bool nh_x25519(uint8_t shared[NH_X25519_BYTES], const uint8_t secret[NH_X25519_BYTES],
                const uint8_t public[NH_X25519_BYTES]);
 
-/* Wipes the registers and the dead frames, where the libraries leave secrets. */
-void nh_clear_traces(void);
-
 void nh_identity_from_secret(struct nh_identity *identity, const uint8_t secret[NH_X25519_BYTES]);
 
 void nh_credential_from_key(struct nh_credential *credential, const uint8_t key[NH_HASH_BYTES]);

@@ -4,6 +4,7 @@
 #include "core/random.h"
 #include "core/wipe.h"
 #include "hybrid/message_file.h"
+#include "hybrid/traces.h"
 
 #include <sodium.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 #include "hybrid/handshake.h"
 
 #include "core/ct.h"
+#include "hybrid/traces.h"
 #include "hybrid/x25519_public.h"
 
 #include <sodium.h>

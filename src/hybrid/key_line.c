@@ -2,6 +2,7 @@
 #include "hybrid/key_line.h"
 
 #include "hybrid/credential.h"
+#include "hybrid/traces.h"
 
 #include <sodium.h>
 #include <string.h>

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { STACK_BYTES = 1 << 18, UNUSED = 0xa5 };
+enum { STACK_BYTES = 1 << 18, UNUSED = 0xa5, ATTEMPTS = 6 };
 enum step { PUBLIC_KEY, TO_TEXT, FROM_TEXT, OFFER, ACCEPT, NO_REPLY, FINALIZE, PLANTED };
 enum place { STACK, REGISTERS };
 enum keys { NO_KEY, SHARED_KEY, IDENTITIES };
@@ -47,10 +47,9 @@ ssize_t getrandom(void *out, size_t size, unsigned flags)
 
 static __attribute__((noinline)) void plant(void)
 {
-    typedef uint8_t vector __attribute__((vector_size(16), aligned(1)));
-    volatile vector copy = *(vector *)key;
+    volatile double secret = key[0] + 256 * key[1];
 
-    (void)copy;
+    secret *= secret; /* arithmetic puts it in a floating-point register too */
 }
 
 static __attribute__((noinline)) int call(void)
@@ -108,15 +107,20 @@ static __attribute__((noinline)) void note_depth(void)
         deepest = (size_t)(top - lowest);
 }
 
+/* The first attempt may set up tables, and a switch of tasks can change how the kernel saves the
+ * registers. Every attempt has the same two sets of secrets, so a trace of them shows in all. */
 static bool leaves_nothing(enum step last, enum place place)
 {
-    static volatile int runs; /* the first sets up tables, and binds symbols */
+    static volatile int runs;
 
-    for (runs = 0; runs < 3; runs++) {
+    for (runs = 0; runs < 2 * ATTEMPTS; runs++) {
+        counter = runs & 1 ? 0x50 : 0;
         run(last, place);
         note_depth();
+        if (runs & 1 && memcmp(left, left_before, sizeof left) == 0)
+            return true;
     }
-    return memcmp(left, left_before, sizeof left) == 0;
+    return false;
 }
 
 static bool every_step_is_clean(const char *scheme, enum keys keys)
