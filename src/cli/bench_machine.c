@@ -49,8 +49,9 @@ static void name_emulator(struct bench *bench)
     char claimed[PATH_MAX] = "", real[PATH_MAX] = "";
 
     if (readlink("/proc/self/exe", claimed, sizeof claimed - 1) > 0 &&
-        readlink("/proc/thread-self/exe", real, sizeof real - 1) > 0 && strcmp(claimed, real) != 0)
-        snprintf(bench->emulator, sizeof bench->emulator, "%.31s", basename(real));
+        readlink("/proc/thread-self/exe", real, sizeof real - 1) > 0 && real[0] == '/' &&
+        strcmp(claimed, real) != 0)
+        snprintf(bench->emulator, sizeof bench->emulator, "%.31s", strrchr(real, '/') + 1);
 }
 
 void bench_describe_machine(struct bench *bench)

@@ -25,7 +25,7 @@ static int write_identity(struct key_output *out, const struct nh_identity *iden
     public.len = key_format_kind(line, identity->public, KEY_PUBLIC);
     out->output.what = "the identity";
     out->output.secret = SECRET_IDENTITY;
-    out->output.if_exists = "'nhkex pubkey' prints its public key again";
+    out->output.if_exists = "if you need its public key again, run 'nhkex pubkey' on it";
     out->output.len = key_format_kind(out->text, identity->secret, KEY_IDENTITY);
 
     const int status =
