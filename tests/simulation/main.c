@@ -1,6 +1,6 @@
 /* Runs a server and its clients in one thread, on a simulated network and clock. Each run is a
  * process of its own, and depends on nothing but its seed. */
-#include "channel/hash.h"
+#include "channel/libgcrypt.h"
 #include "os/options.h"
 #include "scenarios.h"
 
