@@ -17,6 +17,7 @@ enum {
     NH_SHAKE256_RATE = 136,
     NH_SHA3_512_RATE = 72,
     NH_MOST_KECCAK_LANES = 8,
+    NH_TIERS = 3,
     NH_SMALL_Q = 7681, /* up to here, 4q fits a lane */
     NH_MODULE_Q = 3329,
     NH_MODULE_STRIDE = NH_MODULE_N + 32, /* a sampled polynomial and its slack */
@@ -50,7 +51,8 @@ struct nh_backend {
     const char *name;
     unsigned log_lanes; /* a vector holds 2^log_lanes coefficients */
     unsigned keccak_lanes;
-    bool packs_exactly;                /* pack and unpack touch nothing past their fields */
+    uint8_t tier;       /* 0 for portable; each backend of an architecture has its own */
+    bool packs_exactly; /* pack and unpack touch nothing past their fields */
     const struct nh_backend *narrower; /* transforms the rings that are too small for these lanes */
 
     void (*permute)(uint64_t state[25]);

@@ -173,16 +173,16 @@ __attribute__((constructor)) static void guard_forks(void)
 
 const struct nh_ring *nh_ring_for(const struct nh_backend *backend, const nhkex_scheme *s)
 {
-    /* For 8, 16 and 32 lanes. Only the pages of the rings in use are ever touched. */
-    static struct nh_ring rings[NH_MAX_SCHEME_ID + 1][3];
-    static atomic_bool ready[NH_MAX_SCHEME_ID + 1][3];
+    /* Only the pages of the rings in use are ever touched. */
+    static struct nh_ring rings[NH_MAX_SCHEME_ID + 1][NH_TIERS];
+    static atomic_bool ready[NH_MAX_SCHEME_ID + 1][NH_TIERS];
 
     /* A ring's transform needs a square of lanes by lanes, and a level for each bit of a lane. */
     while (s->rank == 1 && (s->n < 1U << 2 * backend->log_lanes || s->levels < backend->log_lanes))
         backend = backend->narrower;
 
-    struct nh_ring *ring = &rings[s->id][backend->log_lanes - 3];
-    atomic_bool *built = &ready[s->id][backend->log_lanes - 3];
+    struct nh_ring *ring = &rings[s->id][backend->tier];
+    atomic_bool *built = &ready[s->id][backend->tier];
 
     if (!atomic_load_explicit(built, memory_order_acquire)) {
         lock();

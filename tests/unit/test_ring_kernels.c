@@ -102,6 +102,14 @@ static int largest_factor(const nhkex_scheme *s)
     return size == 1 || most > INT16_MAX ? INT16_MAX : (int)most;
 }
 
+/* Or the tests of one backend would run the transforms of another that has as many lanes. */
+static void own_ring(const struct nh_backend *backend, const nhkex_scheme *s)
+{
+    const struct nh_backend *kernels = nh_ring_for(backend, s)->kernels;
+
+    assert_true(kernels == backend || kernels == backend->narrower);
+}
+
 static void transforms(const struct nh_backend *backend, const nhkex_scheme *s)
 {
     const struct nh_ring *ring = nh_ring_for(backend, s);
@@ -360,8 +368,9 @@ static void rounding_of_every_value(const struct nh_backend *backend, const nhke
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        EACH(transforms), EACH(reduction_bounds), EACH(products),    EACH(inner_products),
-        EACH(sums),       EACH(reconciliation),   EACH(compression), EACH(rounding_of_every_value),
+        EACH(own_ring),       EACH(transforms),     EACH(reduction_bounds),
+        EACH(products),       EACH(inner_products), EACH(sums),
+        EACH(reconciliation), EACH(compression),    EACH(rounding_of_every_value),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,4 +2,4 @@
 
 #include "core/kernels/table.h"
 
-const struct nh_backend nh_avx2 = {.name = "avx2", KERNELS};
+const struct nh_backend nh_avx2 = {.name = "avx2", .tier = 1, KERNELS};

@@ -3,4 +3,4 @@
 #include "core/kernels/table.h"
 
 const struct nh_backend nh_avx512 = {
-    .name = "avx512", .packs_exactly = true, .narrower = &nh_avx2, KERNELS};
+    .name = "avx512", .tier = 2, .packs_exactly = true, .narrower = &nh_avx2, KERNELS};

@@ -2,4 +2,4 @@
 
 #include "core/kernels/table.h"
 
-const struct nh_backend nh_neon = {.name = "neon", KERNELS};
+const struct nh_backend nh_neon = {.name = "neon", .tier = 1, KERNELS};
