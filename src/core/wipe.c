@@ -53,17 +53,25 @@ OPAQUE void nh_clear_registers(void)
 #elif defined(__arm__) && defined(__ARM_FP)
 #include <sys/auxv.h>
 
-enum { HAS_32_DOUBLES = 1 << 19 }; /* the kernel's HWCAP_VFPD32 */
+/* NEON implies 32 registers, and a 64-bit kernel reports only NEON. */
+enum { HAS_32_DOUBLES = HWCAP_ARM_VFPD32 | HWCAP_ARM_NEON };
 
-/* d8 to d15 belong to the caller. A build for 16 registers cannot name the upper ones, so their
- * load is spelled as the coprocessor instruction that it is. */
+static const double zeros[16];
+
+/* d8 to d15 belong to the caller. This calls nothing, or its return could restore r3. */
+OPAQUE static void clear_baseline(void)
+{
+    __asm__ volatile("vldmia %0, {d0-d7}" : : "r"(zeros) : "memory");
+    FOR_EACH("0,1,2,3,12", "mov r\\r, #0");
+}
+
+/* A build for 16 registers cannot name the upper ones, so their load is spelled as the coprocessor
+ * instruction that it is. */
 OPAQUE void nh_clear_registers(void)
 {
-    static const double zeros[16];
-
     if (getauxval(AT_HWCAP) & HAS_32_DOUBLES)
         __asm__ volatile("ldcl p11, cr0, [%0], {32}" : : "r"(zeros) : "memory");
-    __asm__ volatile("vldmia %0, {d0-d7}" : : "r"(zeros) : "memory");
+    clear_baseline();
 }
 #else
 #if __has_attribute(zero_call_used_regs)
