@@ -3,10 +3,14 @@ C_FILES ?= $(shell find src tests $(wildcard tools) -name '*.[ch]')
 TIDY    := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 TYPED   := $(shell find src $(wildcard tools) -name '*.py')
 
-TIDY_FLAGS_neon := --target=aarch64-linux-gnu
-.PHONY: lint lint-warnings lint-cycles lint-format lint-python format $(TIDY)
+# These have other code for 32-bit ARM, and are checked a second time.
+TIDY_ARM32 := $(addprefix tidy-arm32/,$(filter src/core/neon/backend.c src/core/backend.c \
+                                               src/core/wipe.c,$(C_FILES)))
 
-lint: lint-warnings lint-cycles lint-format lint-python $(TIDY)
+TIDY_FLAGS_neon := --target=aarch64-linux-gnu
+.PHONY: lint lint-warnings lint-cycles lint-format lint-python format $(TIDY) $(TIDY_ARM32)
+
+lint: lint-warnings lint-cycles lint-format lint-python $(TIDY) $(TIDY_ARM32)
 
 lint-warnings:
 	+$(MAKE) test-programs BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror'
@@ -33,6 +37,11 @@ $(TIDY): tidy/%:
 	$(call step,TIDY,$*)
 	clang-tidy --quiet $* -- -std=c11 $(WARNINGS) $(ALL_CPPFLAGS) \
 	    $(FLAGS_$(call folder,$*)) $(TIDY_FLAGS_$(call folder,$*))
+
+$(TIDY_ARM32): tidy-arm32/%:
+	$(call step,TIDY,$* for 32-bit ARM)
+	clang-tidy --quiet $* -- -std=c11 $(WARNINGS) $(ALL_CPPFLAGS) \
+	    --target=$(TRIPLET_armhf) -mfpu=neon
 
 format: $(VENV)/ready
 	clang-format -i $(C_FILES)

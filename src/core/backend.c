@@ -24,6 +24,16 @@ static size_t first_usable(void)
 #endif
     return 0;
 }
+#elif defined(__arm__) && defined(__ARM_FP)
+#include <sys/auxv.h>
+
+static const struct nh_backend *const backends[] = {&nh_neon, &nh_portable};
+
+/* ARMv6 has no NEON, and in ARMv7 it is optional. */
+static size_t first_usable(void)
+{
+    return getauxval(AT_HWCAP) & HWCAP_ARM_NEON ? 0 : 1;
+}
 #else
 static const struct nh_backend *const backends[] = {
 #ifdef __aarch64__

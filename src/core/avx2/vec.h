@@ -113,8 +113,7 @@ INLINE size_t vec_keep_below(uint16_t *out, vec x, vec limit)
     __m256i good = (__m256i)(x < limit);
     unsigned mask = (unsigned)_mm256_movemask_epi8(_mm256_packs_epi16(good, good));
     unsigned low = mask & 0xff, high = mask >> 24;
-    __m256i order =
-        _mm256_loadu2_m128i((const void *)&keep_order[high], (const void *)&keep_order[low]);
+    __m256i order = _mm256_loadu2_m128i(keep_order(high), keep_order(low));
     vec kept = (vec)_mm256_shuffle_epi8((__m256i)x, order);
 
     vec_store_groups((uint8_t *)out, 2 * (size_t)__builtin_popcount(low), kept);

@@ -1,4 +1,4 @@
-/* The Keccak permutation (FIPS 202) on one state, in scalar registers. */
+/* The Keccak permutation (FIPS 202) on one state, in registers of 64 bits. */
 #ifndef NHKEX_CORE_KERNELS_KECCAK_H
 #define NHKEX_CORE_KERNELS_KECCAK_H
 
@@ -70,27 +70,35 @@ INLINE unsigned deferred(unsigned i)
     return DEFER_ROTATIONS ? rho[pi[i]] + effect_deferred(mod5[pi[i]]) : 0;
 }
 
-#define LANE uint64_t
+#ifdef VEC_HAS_WORDS
+typedef vec_word keccak_word;
+#define ROTATE(x, n) vec_rotate_word(x, (n)&63)
+#define FROM_WORD(word) ((vec_word)(word))
+#else
+typedef uint64_t keccak_word;
+#endif
+
+#define LANE keccak_word
 #define NAME(name) keccak_##name
 #include "core/kernels/keccak_round.h"
 
 /* A state on its way through the rounds, which go in pairs: there and back. */
 struct keccak {
-    uint64_t lanes[25], other[25];
+    keccak_word lanes[25], other[25];
 };
 
 INLINE void keccak_load(struct keccak *k, const uint64_t state[25])
 {
     UNROLL
     for (unsigned i = 0; i < 25; i++)
-        k->lanes[i] = ROTATE64(state[i], -deferred(i));
+        k->lanes[i] = (keccak_word)ROTATE64(state[i], -deferred(i));
 }
 
 INLINE void keccak_store(uint64_t state[25], const struct keccak *k)
 {
     UNROLL
     for (unsigned i = 0; i < 25; i++)
-        state[i] = ROTATE64(k->lanes[i], deferred(i));
+        state[i] = ROTATE64((uint64_t)k->lanes[i], deferred(i));
 }
 
 INLINE void keccak_rounds(struct keccak *k, const uint64_t *constant, const uint64_t *end)

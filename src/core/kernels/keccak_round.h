@@ -1,6 +1,12 @@
 /* Keccak-f[1600] on lanes of type LANE: whole as NAME(permute), and each round in six NAME(part)s.
  * Included once for each type. Between rounds, lane i still lacks a rotation by deferred(i). */
 
+/* A type that is not made of uint64_t comes with its own form of these two. */
+#ifndef ROTATE
+#define ROTATE(x, n) ROTATE64(x, n)
+#define FROM_WORD(word) (word)
+#endif
+
 /* What theta adds to column x, lacking a rotation by effect_deferred(x). */
 INLINE void NAME(theta)(LANE effect[5], const LANE *in)
 {
@@ -14,14 +20,14 @@ INLINE void NAME(theta)(LANE effect[5], const LANE *in)
         UNROLL
         for (unsigned i = x; i < 25; i += 5)
             if (i != base)
-                parity[x] ^= ROTATE64(in[i], deferred(i) - deferred(base));
+                parity[x] ^= ROTATE(in[i], deferred(i) - deferred(base));
     }
     UNROLL
     for (unsigned x = 0; x < 5; x++) {
         unsigned left = mod5[x + 4], right = mod5[x + 1], turn = deferred(parity_base[left]);
-        LANE sum = parity[left] ^ ROTATE64(parity[right], deferred(parity_base[right]) + 1 - turn);
+        LANE sum = parity[left] ^ ROTATE(parity[right], deferred(parity_base[right]) + 1 - turn);
 
-        effect[x] = ROTATE64(sum, turn - effect_deferred(x));
+        effect[x] = ROTATE(sum, turn - effect_deferred(x));
     }
 }
 
@@ -33,8 +39,8 @@ INLINE LANE NAME(chi)(const LANE row[5], unsigned first, unsigned x)
 
     /* GCC 12 merges a complement only with a short right rotation. De Morgan turns it around. */
     if (dy != dz && ((dy - dz) & 63) < 32)
-        return row[x] ^ ~ROTATE64(row[y] | ~ROTATE64(row[z], dz - dy), dy - dx);
-    return row[x] ^ ROTATE64(~ROTATE64(row[y], dy - dz) & row[z], dz - dx);
+        return row[x] ^ ~ROTATE(row[y] | ~ROTATE(row[z], dz - dy), dy - dx);
+    return row[x] ^ ROTATE(~ROTATE(row[y], dy - dz) & row[z], dz - dx);
 }
 
 /* Theta's effect, rho and pi for the five lanes that move to row y. */
@@ -43,9 +49,9 @@ INLINE void NAME(gather)(LANE row[5], const LANE *in, const LANE effect[5], unsi
     UNROLL
     for (unsigned x = 0; x < 5; x++) {
         unsigned from = pi[5 * y + x], column = from - 5 * x;
-        LANE lane = ROTATE64(in[from], deferred(from) - effect_deferred(column)) ^ effect[column];
+        LANE lane = ROTATE(in[from], deferred(from) - effect_deferred(column)) ^ effect[column];
 
-        row[x] = DEFER_ROTATIONS ? lane : ROTATE64(lane, rho[from]);
+        row[x] = DEFER_ROTATIONS ? lane : ROTATE(lane, rho[from]);
     }
 }
 
@@ -53,7 +59,7 @@ INLINE void NAME(mix)(LANE *out, const LANE row[5], uint64_t constant, unsigned 
 {
     UNROLL
     for (unsigned x = 0; x < 5; x++)
-        out[5 * y + x] = NAME(chi)(row, 5 * y, x) ^ (y + x == 0 ? constant : 0);
+        out[5 * y + x] = NAME(chi)(row, 5 * y, x) ^ FROM_WORD(y + x == 0 ? constant : 0);
 }
 
 /* A round in pieces, to mix with other work. Part 0 finds theta's effect; part y + 1 makes row y.
@@ -99,3 +105,5 @@ INLINE void NAME(permute)(LANE state[25])
 
 #undef NAME
 #undef LANE
+#undef ROTATE
+#undef FROM_WORD

@@ -100,7 +100,7 @@ INLINE void inverse_butterfly(vec *a, vec *b, struct factor z, vec q)
  * while x86 is short of multipliers. */
 INLINE vec add_if_negative(vec x, vec amount)
 {
-#ifdef __aarch64__
+#ifdef __ARM_NEON
     return x - vec_sign(x) * amount;
 #else
     return x + (vec_sign(x) & amount);

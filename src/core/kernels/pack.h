@@ -7,6 +7,11 @@
 
 #define GROUPS (LANES >> 3)
 
+#ifndef VEC_HAS_SHIFT64
+#define vec_shift_left64(x, n) ((x) << (n))
+#define vec_shift_right64(x, n) ((x) >> (n))
+#endif
+
 /* The bits of `low` where the mask is set, and of `rest` elsewhere. */
 #define MERGE(mask, low, rest) ((rest) ^ (((rest) ^ (low)) & (mask)))
 
@@ -14,13 +19,14 @@ INLINE vec close_gaps(vec x, unsigned width)
 {
     vec64 twos = (vec64)MERGE((1U << width) - 1, (vec32)x, (vec32)x >> (16 - width));
 
-    return (vec)MERGE(((uint64_t)1 << 2 * width) - 1, twos, twos >> (32 - 2 * width));
+    return (vec)MERGE(((uint64_t)1 << 2 * width) - 1, twos,
+                      vec_shift_right64(twos, 32 - 2 * width));
 }
 
 /* Ignores whatever lies above the four fields. */
 INLINE vec open_gaps(vec x, unsigned width)
 {
-    vec32 twos = (vec32)MERGE(0xffffffffULL, (vec64)x, (vec64)x << (32 - 2 * width));
+    vec32 twos = (vec32)MERGE(0xffffffffULL, (vec64)x, vec_shift_left64((vec64)x, 32 - 2 * width));
 
     return (vec)MERGE(0xffffU, twos, twos << (16 - width)) & vec_splat((1U << width) - 1);
 }
@@ -34,8 +40,8 @@ static void pack(uint8_t *out, const uint16_t *in, size_t count, unsigned width)
         vec high = close_gaps(vec_load(in + LANES), width);
 
         vec_zip(&low, &high, 8);
-        low |= (vec)((vec64)high << 4 * width);
-        high = (vec)((vec64)high >> (64 - 4 * width));
+        low |= (vec)vec_shift_left64((vec64)high, 4 * width);
+        high = (vec)vec_shift_right64((vec64)high, 64 - 4 * width);
         vec_zip(&low, &high, 8);
         vec_store_groups(out, width, low);
         vec_store_groups(out + step, width, high);
@@ -89,7 +95,8 @@ static void unpack(uint16_t *out, const uint8_t *in, size_t count, unsigned widt
         vec low = vec_load_groups(in, width), high = vec_load_groups(in + step, width);
 
         vec_zip(&low, &high, 8);
-        high = (vec)((vec64)low >> 4 * width | (vec64)high << (64 - 4 * width));
+        high = (vec)(vec_shift_right64((vec64)low, 4 * width) |
+                     vec_shift_left64((vec64)high, 64 - 4 * width));
         vec_zip(&low, &high, 8);
         vec_store(out, open_gaps(low, width));
         vec_store(out + LANES, open_gaps(high, width));

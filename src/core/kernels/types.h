@@ -3,7 +3,7 @@
  *   TAIL_DEPTHS            where the transform's tail splits into passes that fit the registers:
  *                          from 0 to 10 - LOG_LANES, at most 4 apart
  *   RIDER_ROUNDS           of Keccak beside each batch of ChaCha20: 0, 12 or 24
- *   KECCAK_LANES           1 for scalar registers, or VEC_BYTES / 8
+ *   KECCAK_LANES           1 for registers of 64 bits, or VEC_BYTES / 8
  *   vec_mul_high(a, b)     a * b >> 16, signed; a and b are never both -2^15
  *   vec_mul_high_less(a, b, c, d)
  *                          (a * b - c * d) >> 16, where the products have the same low half; only
@@ -19,6 +19,11 @@
  *   vec_load_unzipped(p, &a, &b)
  *                          a takes the even lanes of two vectors at p, and b the odd ones
  *   vec_rotate32(x, n)     to the left
+ *   vec_shift_left64(x, n), vec_shift_right64(x, n)
+ *                          only with VEC_HAS_SHIFT64, if they beat C's operators
+ *   vec_word, vec_rotate_word(x, n)
+ *                          a type that keeps 64 bits in a vector register, and its rotation to the
+ *                          left by n < 64; only with VEC_HAS_WORDS, if it beats uint64_t for Keccak
  *   vec_count_bits(x)      in each byte
  *   vec_sum_bytes(x)       the sum of each lane's two signed bytes
  *   vec_load_groups(p, stride), vec_store_groups(p, stride, x)
