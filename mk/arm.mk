@@ -3,11 +3,12 @@ ARM64      := $(BUILD)/arm64
 ARM64_CC   ?= $(TRIPLET_arm64)-gcc
 ARM64_QEMU := $(QEMU_arm64)
 
+ARMHF        := $(BUILD)/armhf
+ARMHF_CC     ?= $(TRIPLET_armhf)-gcc
 ARMHF_CFLAGS ?= $(CFLAGS)
 
 arm64_make = $(MAKE) CROSS=arm64 BUILD=$(ARM64) CC='$(ARM64_CC)'
-armhf_make = $(MAKE) CROSS=armhf BUILD=$(BUILD)/armhf CC=$(TRIPLET_armhf)-gcc \
-             CFLAGS='$(ARMHF_CFLAGS)'
+armhf_make = $(MAKE) CROSS=armhf BUILD=$(ARMHF) CC='$(ARMHF_CC)' CFLAGS='$(ARMHF_CFLAGS)'
 
 .PHONY: arm64 armhf test-arm64 test-armhf arm-figures arm-tunnel-figures
 

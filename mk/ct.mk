@@ -5,7 +5,7 @@ CT_MATRIX := $(foreach cc,gcc clang,$(addprefix $(BUILD)/matrix/$(cc)-,$(CT_LEVE
 CT_MSAN   := $(BUILD)/msan
 CT_WRAPS  := -Wl,--wrap=crypto_scalarmult,--wrap=nh_aead_open
 
-.PHONY: test-ct test-ct-all ct-programs ct-arm64 ct-msan
+.PHONY: test-ct test-ct-all ct-programs ct-arm ct-arm64 ct-armhf ct-msan
 
 # These link the objects that ship. Valgrind 3.19 cannot read clang's debugging information, and
 # needs none.
@@ -17,10 +17,12 @@ $(CT_PROGRAMS): $(BUILD)/ct/%: $(BUILD)/obj/tests/ct/%.o $(BUILD)/libnhkex.a
 $(BUILD)/ct/taint $(BUILD)/ct/read_key: $(call objects,src/channel)
 $(BUILD)/ct/taint $(BUILD)/ct/read_key: CT_LINK = $(GCRYPT_LIBS)
 $(BUILD)/ct/taint: CT_LINK += $(CT_WRAPS)
+$(BUILD)/ct/residue: CT_LINK = -Wl,--wrap=getauxval
 ct-programs: $(CT_PROGRAMS)
 
-ct-arm64:
-	+$(arm64_make) $(ARM64)/ct/residue
+ct-arm: ct-arm64 ct-armhf
+ct-arm64 ct-armhf: ct-%:
+	+$($*_make) $(BUILD)/$*/ct/residue $(BUILD)/$*/tests/driver
 
 # Valgrind cannot run AVX-512. Where the CPU cannot either, the intrinsics are emulated.
 # MemorySanitizer does not see what the fortified memcpy writes.
@@ -33,14 +35,15 @@ ct-msan:
 ct_check = NHKEX_CT_X86='$(1)' NHKEX_CT_ARM='$(2)' NHKEX_CT_MSAN=$(CT_MSAN) $(PYTEST) tests/ct/checks.py
 
 test-ct:
-	+$(MAKE) $(JOBS) ct-arm64 ct-msan ct-programs $(VENV)/ready
-	$(call ct_check,$(BUILD),$(ARM64))
+	+$(MAKE) $(JOBS) ct-arm ct-msan ct-programs $(VENV)/ready
+	$(call ct_check,$(BUILD),$(ARM64) $(ARMHF))
 
+CLANG_FOR_ARM := ARM64_CC='clang --target=$(TRIPLET_arm64)' ARMHF_CC='clang --target=$(TRIPLET_armhf)'
 $(BUILD)/matrix/%/built: FORCE
 	+$(MAKE) BUILD=$(@D) CC=$(word 1,$(subst -, ,$*)) CFLAGS=-$(word 2,$(subst -, ,$*)) ct-programs
-	+$(MAKE) BUILD=$(@D) CFLAGS=-$(word 2,$(subst -, ,$*)) ct-arm64 \
-	    $(if $(filter clang-%,$*),ARM64_CC='clang --target=aarch64-linux-gnu')
+	+$(MAKE) BUILD=$(@D) CFLAGS=-$(word 2,$(subst -, ,$*)) ct-arm \
+	    $(if $(filter clang-%,$*),$(CLANG_FOR_ARM))
 
 test-ct-all:
 	+$(MAKE) $(JOBS) $(addsuffix /built,$(CT_MATRIX)) ct-msan $(VENV)/ready
-	$(call ct_check,$(CT_MATRIX),$(addsuffix /arm64,$(CT_MATRIX)))
+	$(call ct_check,$(CT_MATRIX),$(CT_MATRIX:=/arm64) $(CT_MATRIX:=/armhf))

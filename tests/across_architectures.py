@@ -1,29 +1,18 @@
 """An ARM build under qemu against the x86 build: `make test-arm64` and `make test-armhf`."""
 
-import hashlib
 import os
-import random
 import re
 import shlex
 import subprocess
 
 import pytest
 
-import model
 from installed import assert_lintian_finds_nothing, make, run
 from support import BUILD, ROOT, RUNNER, program
 from tunnels import exchange
 
 pytest_plugins = ["tunnels"]
 ARCHITECTURE = {"qemu-aarch64": "arm64", "qemu-arm": "armhf"}[RUNNER[0]]
-ONE_OF_EACH_CONSTRUCTION = [
-    "newhope",
-    "newhope-simple",
-    "newhope512-cpa",
-    "newhope512-cca",
-    "compact512-769",
-    "mlkem768",
-]
 schemes = pytest.mark.parametrize("scheme", ["newhope", "mlkem768"])
 roles = pytest.mark.parametrize("first, second", [("x86", "arm"), ("arm", "x86")])
 
@@ -34,9 +23,23 @@ def command(architecture, name):
 
 
 def test_the_fastest_backend_is_the_default():
-    backends = {"arm64": ["neon", "portable"], "armhf": ["portable"]}[ARCHITECTURE]
     found = subprocess.check_output(program("tests/driver"), text=True, input="")
-    assert found.split() == [backends[0], *backends]
+    assert found.split() == ["neon", "neon", "portable"]
+
+
+if ARCHITECTURE == "armhf":
+    # The second has only 16 floating-point registers, like an ARMv6.
+    @pytest.mark.parametrize("cpu", ["cortex-a7,neon=off", "cortex-r5f"])
+    def test_a_cpu_without_neon_runs_portable(cpu):
+        qemu, env = ["qemu-arm", "-cpu", cpu], os.environ | {"NHKEX_BACKEND": "neon"}
+        assert run(*qemu, BUILD / "tests/driver", input="", env=env).split() == ["portable"] * 2
+        report = run(*qemu, BUILD / "nhkex", "selftest")
+        assert "portable  ok" in report and "neon" not in report
+
+    def test_only_the_backend_is_compiled_for_neon():
+        objects = (BUILD / "obj/src").rglob("*.o")
+        with_neon = [path for path in objects if "Advanced_SIMD" in run("readelf", "-A", path)]
+        assert with_neon == [BUILD / "obj/src/core/neon/backend.o"]
 
 
 def test_the_cross_build_has_no_text_relocation_or_executable_stack():
@@ -44,38 +47,6 @@ def test_the_cross_build_has_no_text_relocation_or_executable_stack():
         elf = subprocess.check_output(["readelf", "-hldW", BUILD / name], text=True)
         assert re.search(r"Machine: +(AArch64|ARM)\n", elf)
         assert re.search(r"GNU_STACK.* RW ", elf) and "TEXTREL" not in elf
-
-
-def branches(folder, *requests):
-    """A digest of the addresses of the blocks that the driver runs for these requests."""
-    backend = {"arm64": "neon", "armhf": "portable"}[ARCHITECTURE]
-    lines = "".join(f"{backend} {request}\n" for request in requests)
-    qemu = [*RUNNER, "-d", "exec,nochain", "-D", folder / "trace", BUILD / "tests/driver"]
-    _, *answers = run(*qemu, input=lines).splitlines()
-    assert len(answers) == len(requests) and all(answers)
-    with (folder / "trace").open("rb") as trace:
-        return hashlib.sha256(b"".join(line.split(b"/")[1] for line in trace)).hexdigest()
-
-
-@pytest.mark.parametrize("name", ONE_OF_EACH_CONSTRUCTION)
-def test_other_secrets_take_the_same_branches(tmp_path, name):
-    """Valgrind cannot follow secrets under qemu, so this compares whole runs."""
-    scheme, generator = model.SCHEMES[name], random.Random(1)
-    offer, secret = scheme.offer(generator.randbytes(scheme.coin_sizes[0]))
-
-    def exchange_with(coins):
-        reply, _ = scheme.accept(offer, coins)
-        accept = f"{name} accept {offer.hex()} {coins.hex()}"
-        return branches(tmp_path, accept, f"{name} finalize {secret.hex()} {reply.hex()}")
-
-    assert len({exchange_with(generator.randbytes(scheme.coin_sizes[1])) for _ in range(3)}) == 1
-
-
-def test_other_public_seeds_take_other_branches(tmp_path):
-    """Parse needs more output for the second seed, so the comparison above can fail."""
-    offers = [bytes(896) + seed.to_bytes(32, "little") for seed in (0, 874363)]
-    requests = [f"newhope512-cpa accept {offer.hex()} {bytes(32).hex()}" for offer in offers]
-    assert len({branches(tmp_path, request) for request in requests}) == 2
 
 
 def test_the_library_calls_no_division_routine():

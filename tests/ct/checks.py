@@ -1,19 +1,35 @@
 """Constant time on the compiled code, in the builds that mk/ct.mk makes and names here."""
 
+import hashlib
 import os
+import random
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import model
 from support import ROOT
 
 CAUGHT = 99
 VALGRIND = ["valgrind", "-q", f"--error-exitcode={CAUGHT}", "--exit-on-first-error=yes"]
 SUPPRESSIONS = f"--suppressions={ROOT}/tests/ct/verdicts.supp"
-DIVIDE = re.compile(r"^\s+\w+:\s+(v?[isuf]?div\w*)\b|R_\w+\s+(__u?(?:div|mod)\w*)", re.MULTILINE)
+DIVIDE = re.compile(
+    r"^\s+\w+:\s+(v?[isuf]?div\w*)\b|R_\w+\s+(__(?:aeabi_)?u?[ild]?(?:div|mod)\w*)", re.MULTILINE
+)
 FLAGS = Path("/proc/cpuinfo").read_text().split()
+# By the name of a build's folder.
+TOOL_PREFIX = {"arm64": "aarch64-linux-gnu-", "armhf": "arm-linux-gnueabihf-"}
+QEMU = {"arm64": ["qemu-aarch64", "-cpu", "cortex-a53"], "armhf": ["qemu-arm", "-cpu", "cortex-a7"]}
+ONE_OF_EACH_CONSTRUCTION = [
+    "newhope",
+    "newhope-simple",
+    "newhope512-cpa",
+    "newhope512-cca",
+    "compact512-769",
+    "mlkem768",
+]
 
 
 def builds(kind):
@@ -36,7 +52,7 @@ def taint(build, backend, *what):
 
 def divides(path, tool="objdump"):
     listing = subprocess.check_output([tool, "-dr", "--no-show-raw-insn", path], text=True)
-    assert "\tret" in listing
+    assert re.search(r"\t(ret|bx\tlr|pop\t)", listing)
     return {"".join(found) for found in DIVIDE.findall(listing)}
 
 
@@ -85,15 +101,60 @@ def test_the_planted_leak_is_the_one_reported(kind, backend, leak, source):
     assert "uninitiali" in report[0] and "unseen" not in run.stderr
 
 
+def branches(folder, build, backend, *requests):
+    """A digest of the addresses of the blocks that an ARM driver runs for these requests."""
+    lines = "".join(f"{backend} {request}\n" for request in requests)
+    qemu = [*QEMU[Path(build).name], "-d", "exec,nochain", "-D", folder / "trace"]
+    output = subprocess.check_output([*qemu, f"{build}/tests/driver"], input=lines, text=True)
+    _, *answers = output.splitlines()
+    assert len(answers) == len(requests) and all(answers)
+    with (folder / "trace").open("rb") as trace:
+        return hashlib.sha256(b"".join(line.split(b"/")[1] for line in trace)).hexdigest()
+
+
+def arm_backends():
+    """Only 32-bit boards can lack NEON."""
+    for build in builds("ARM"):
+        yield build, "neon"
+        if Path(build).name == "armhf":
+            yield build, "portable"
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_CONSTRUCTION)
+@pytest.mark.parametrize("build, backend", list(arm_backends()))
+def test_other_secrets_take_the_same_branches_on_arm(tmp_path, build, backend, name):
+    """Valgrind cannot follow secrets under qemu, so this compares whole runs."""
+    scheme, generator = model.SCHEMES[name], random.Random(1)
+    offer, secret = scheme.offer(generator.randbytes(scheme.coin_sizes[0]))
+
+    def exchange_with(coins):
+        reply, _ = scheme.accept(offer, coins)
+        accept = f"{name} accept {offer.hex()} {coins.hex()}"
+        finalize = f"{name} finalize {secret.hex()} {reply.hex()}"
+        return branches(tmp_path, build, backend, accept, finalize)
+
+    assert len({exchange_with(generator.randbytes(scheme.coin_sizes[1])) for _ in range(3)}) == 1
+
+
+@pytest.mark.parametrize("build, backend", list(arm_backends()))
+def test_other_public_seeds_take_other_branches_on_arm(tmp_path, build, backend):
+    """Parse needs more output for the second seed, so the comparison above can fail."""
+    offers = [bytes(896) + seed.to_bytes(32, "little") for seed in (0, 874363)]
+    requests = [f"newhope512-cpa accept {offer.hex()} {bytes(32).hex()}" for offer in offers]
+    assert len({branches(tmp_path, build, backend, request) for request in requests}) == 2
+
+
 @pytest.mark.parametrize("build", builds("X86") + builds("ARM"))
 def test_no_divide(build):
-    tool = "aarch64-linux-gnu-objdump" if build in builds("ARM") else "objdump"
-    assert divides(f"{build}/libnhkex.a", tool) == set()
+    prefix = TOOL_PREFIX.get(Path(build).name, "")
+    assert divides(f"{build}/libnhkex.a", f"{prefix}objdump") == set()
 
 
-@pytest.mark.parametrize("prefix", ["", "aarch64-linux-gnu-"])
-@pytest.mark.parametrize("kind", ["unsigned", "long", "__int128"])
+@pytest.mark.parametrize("prefix", ["", *TOOL_PREFIX.values()])
+@pytest.mark.parametrize("kind", ["unsigned", "long", "widest"])
 def test_planted_divide_is_caught(tmp_path, prefix, kind):
+    if kind == "widest":
+        kind = "long long" if prefix == TOOL_PREFIX["armhf"] else "__int128"
     source = f"{kind} f({kind} a, {kind} b) {{ return a % b; }}"
     command = [f"{prefix}gcc", "-O2", "-c", "-xc", "-", "-o", tmp_path / "f.o"]
     subprocess.run(command, input=source, text=True, check=True)
@@ -102,5 +163,5 @@ def test_planted_divide_is_caught(tmp_path, prefix, kind):
 
 @pytest.mark.parametrize("build", builds("X86") + builds("ARM"))
 def test_no_secret_remains_on_the_stack_or_in_a_register(build):
-    runner = ["qemu-aarch64"] if build in builds("ARM") else []
+    runner = QEMU.get(Path(build).name, [])
     assert subprocess.run([*runner, f"{build}/ct/residue"]).returncode == 0

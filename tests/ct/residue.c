@@ -33,6 +33,26 @@ static inline void take_registers(void)
         FOR_EACH(LOW, "movdqu %%xmm\\r, 64*\\r(%0)", left.registers);
 }
 #define PLANT_IN_REGISTER(secret) FOR_EACH("15", "movdqu (%0), %%xmm\\r", secret)
+#elif defined(__arm__)
+#include <sys/auxv.h>
+
+/* The library sees what a 64-bit kernel reports, which is NEON but not the 32 registers. */
+unsigned long __real_getauxval(unsigned long type), __wrap_getauxval(unsigned long type);
+unsigned long __wrap_getauxval(unsigned long type)
+{
+    return __real_getauxval(type) & ~(type == AT_HWCAP ? HWCAP_ARM_VFPD32 : 0UL);
+}
+
+/* Only the assembler is told of NEON, so the compiler leaves d16 to d31 alone. */
+#define WITH_NEON(instruction, address)                                                            \
+    __asm__ volatile(".fpu neon\n" instruction : : "r"(address) : "memory")
+
+static inline void take_registers(void)
+{
+    WITH_NEON("vstmia %0, {d0-d15}", left.registers);
+    WITH_NEON("vstmia %0, {d16-d31}", left.registers + 16 * sizeof(double));
+}
+#define PLANT_IN_REGISTER(secret) WITH_NEON("vld1.8 {d31}, [%0]", secret)
 #else
 static inline void take_registers(void)
 {
@@ -77,12 +97,18 @@ static __attribute__((noinline)) void call(const struct nh_backend *backend, con
     kept[1] = 0;
 }
 
+/* Inlined, it could leave coins in registers that the library saves on the stack. */
+static __attribute__((noinline)) void change_coins(void)
+{
+    for (size_t i = 0; i < sizeof(coins); i++)
+        coins[i]++;
+}
+
 static __attribute__((noinline)) void run(const struct nh_backend *backend, const nhkex_scheme *s,
                                           enum step last)
 {
     left_before = left;
-    for (size_t i = 0; i < sizeof(coins); i++)
-        coins[i]++;
+    change_coins();
     for (enum step step = OFFER; step < last && step <= FINALIZE; step++)
         call(backend, s, step);
     visit_dead_stack();
