@@ -26,7 +26,8 @@ $(BUILD)/repeat: $(BUILD)/obj/tools/repeat.o $(ARCHIVES)
 
 arm-figures:
 	+$(arm64_make) $(ARM64)/repeat
-	python3 tools/arm_figures.py $(ARM64)/repeat
+	+$(armhf_make) $(ARMHF)/repeat
+	python3 tools/arm_figures.py $(ARM64)/repeat $(ARMHF)/repeat
 
 arm-tunnel-figures: all arm64
 	python3 -B tools/arm_tunnel_figures.py $(BUILD) $(ARM64)
