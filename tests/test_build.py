@@ -56,7 +56,7 @@ def test_the_fastest_backend_is_in_use_unless_another_is_named():
             "avx512_vnni",
         },
         "avx2": {"avx2", "bmi2"},
-        "neon": {"asimd"},
+        "neon": {"neon"} if "neon" in flags else {"asimd"},
         "portable": set(),
     }
     usable = [name for name in needs if needs[name] <= flags]

@@ -48,7 +48,7 @@ OPAQUE void nh_clear_registers(void)
 {
     FOR_EACH(LOW "," HIGH, "movi v\\r\\().16b, #0");
     FOR_EACH(MIDDLE, "fmov d\\r, d\\r"); /* the lower halves belong to the caller */
-    FOR_EACH(LOW "," MIDDLE ",16,17", "mov x\\r, #0");
+    FOR_EACH(LOW "," MIDDLE ",16,17,18", "mov x\\r, #0");
 }
 #elif defined(__arm__) && defined(__ARM_FP)
 #include <sys/auxv.h>
