@@ -133,7 +133,7 @@ bool capacity_plan(struct capacity *capacity, const struct settings *settings,
                                            : clamp(limit / FDS_PER_DEFAULT_WORKER, 1,
                                                    clamp(available_cpus(), 1, MAX_WORKERS));
     const long unused = limit - count_open_descriptors() - count_awaited(settings, entrances) -
-                        OWN_FDS - (1 + workers) * LOOP_FDS -
+                        OWN_FDS - workers * LOOP_FDS -
                         (settings->control_path ? CONTROL_SESSIONS : 0) -
                         (settings->key_feed.path ? KEY_FEED_FDS : 0);
 

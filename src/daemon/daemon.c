@@ -2,6 +2,7 @@
 
 #include "daemon/admin/control.h"
 #include "daemon/admin/monitor.h"
+#include "daemon/admin/stats_file.h"
 #include "daemon/admin/systemd.h"
 #include "daemon/capacity.h"
 #include "daemon/net/log_writer.h"
@@ -11,20 +12,18 @@
 #include "daemon/workers.h"
 #include "os/replace.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
+    TICK_MS = 1000,
     DRAIN_POLL_MS = 20,
     DRAIN_LINGER_MS = 1000, /* for the last words of links that have failed */
     PINGS_PER_WATCHDOG = 4,
 };
-
-static const int handled_signals[] = {SIGHUP, SIGINT, SIGTERM};
-
-enum { SIGNALS = sizeof handled_signals / sizeof *handled_signals };
 
 struct daemon {
     const struct settings *settings;
@@ -33,84 +32,88 @@ struct daemon {
     struct entrance *entrances;
     struct workers workers;
     struct monitor monitor;
+    struct stats_file stats_file;
     struct control control;
-    uv_signal_t signals[SIGNALS];
 
+    pthread_mutex_t reloading; /* guards the keyring */
     struct keyring *keyring;
-    struct key_load *load;
-    struct job reload;
-    struct barrier revoked;
-    bool reloading, reload_again;
-
-    struct task watchdog, drain, drain_poll;
-    struct barrier alive, stopped;
-    uint64_t drain_deadline; /* 0 while it runs */
+    atomic_bool is_stopping;
 };
+
+/* Signals are blocked in every thread, and two threads wait for them. */
+static sigset_t signal_set(int first, int second)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, first);
+    sigaddset(&set, second);
+    return set;
+}
+
+/* Whether SIGINT or SIGTERM comes within that time. */
+static bool await_stop_signal(long ms)
+{
+    const sigset_t set = signal_set(SIGINT, SIGTERM);
+
+    return sigtimedwait(&set, NULL, &(struct timespec){ms / 1000, ms % 1000 * 1000000}) > 0;
+}
 
 /* Reloading. */
 
-static bool install_keys(struct daemon *daemon, struct notes *changes)
+/* When it returns, the links of revoked keys are closed. */
+static size_t reload(struct control *control, struct notes *notes)
 {
-    struct key_load *load = daemon->load;
+    struct daemon *daemon = CONTAINER_OF(control, struct daemon, control);
+    struct router *router = daemon->router;
+    struct key_set keys;
 
-    if (load->failed || !router_set_keys(daemon->router, load->keys, load->key_count, changes))
-        return false;
-    load->keys = NULL;
-    return true;
-}
+    pthread_mutex_lock(&daemon->reloading);
 
-static void read_keys(struct job *job)
-{
-    struct daemon *daemon = CONTAINER_OF(job, struct daemon, reload);
+    const bool is_whole = keyring_read(daemon->keyring, &keys, notes);
 
-    keyring_read(daemon->keyring, daemon->load);
-}
-
-static void on_keys_read(struct task *task)
-{
-    struct daemon *daemon = CONTAINER_OF(task, struct daemon, reload.task);
-    struct notes *notes = &daemon->load->notes;
-
-    router_lock(daemon->router);
-    if (!install_keys(daemon, notes))
+    router_lock(router);
+    if (!is_whole || !router_set_keys(router, &keys, notes))
         notes_add(notes, NOTE_FAULT, "the old keys stay: out of memory");
-    barrier_raise(&daemon->revoked);
-    router_unlock(daemon->router);
-}
 
-/* A request during a reload gets another. */
-static void reload(void *owner)
-{
-    struct daemon *daemon = owner;
+    const size_t count = router->peers.keys.count;
 
-    daemon->reload_again = daemon->reloading;
-    if (daemon->reloading)
-        return;
-    daemon->reloading = true;
-    control_reload_started(&daemon->control);
-    if (job_start(&daemon->reload, &daemon->workers.main, read_keys, on_keys_read))
-        return;
-    read_keys(&daemon->reload); /* a revocation must not fail for want of a thread */
-    on_keys_read(&daemon->reload.task);
-}
-
-static void on_revoked(struct barrier *barrier)
-{
-    struct daemon *daemon = CONTAINER_OF(barrier, struct daemon, revoked);
-    const size_t count = daemon->router->peers.key_count;
-    const struct notes *notes = &daemon->load->notes;
-
+    router_unlock(router);
+    key_set_free(&keys);
+    workers_await_turns(&daemon->workers);
     for (size_t i = 0; i < notes->count; i++)
         if (notes->list[i].kind != NOTE_INFO || daemon->settings->verbosity != LOG_QUIET)
             report("%s", notes->list[i].text);
-    router_notice(daemon->router, "reloaded: %zu key%s", count, count == 1 ? "" : "s");
-    control_reload_done(&daemon->control, notes, count);
-    key_load_free(daemon->load);
-    daemon->reloading = false;
-    if (daemon->reload_again)
-        reload(daemon);
-    else if (!daemon->drain_deadline)
-        monitor_announce_ready(&daemon->monitor);
+    router_notice(router, "reloaded: %zu key%s", count, count == 1 ? "" : "s");
+    pthread_mutex_unlock(&daemon->reloading);
+    return count;
+}
+
+static void reload_on_hangup(void *argument)
+{
+    struct daemon *daemon = argument;
+    const sigset_t hangup = signal_set(SIGHUP, SIGHUP);
+
+    for (int number; sigwait(&hangup, &number) == 0;) {
+        struct notes notes = {0};
+
+        if (!daemon->is_stopping)
+            systemd_notify("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, uv_hrtime() / 1000);
+        reload(&daemon->control, &notes);
+        notes_free(&notes);
+        if (!daemon->is_stopping && !systemd_notify("READY=1"))
+            daemon->monitor.ready_is_due = true;
+    }
+}
+
+/* One stuck worker is enough to let the watchdog bite. */
+static void feed_watchdog(void *workers)
+{
+    for (;;) {
+        workers_await_turns(workers);
+        systemd_notify("WATCHDOG=1");
+        uv_sleep((unsigned)(1 + systemd_watchdog_ms() / PINGS_PER_WATCHDOG));
+    }
 }
 
 /* Stopping. */
@@ -121,118 +124,63 @@ static void close_entrances(struct daemon *daemon, bool drains)
         entrance_close(&daemon->entrances[i], drains);
 }
 
-static void stop(struct daemon *daemon)
-{
-    router_lock(daemon->router);
-    router_stop(daemon->router);
-    barrier_raise(&daemon->stopped);
-    router_unlock(daemon->router);
-}
-
-static void poll_drain(struct task *task)
-{
-    struct daemon *daemon = CONTAINER_OF(task, struct daemon, drain_poll);
-    const struct router *router = daemon->router;
-    const uint64_t now = clock_now();
-
-    router_lock(router);
-    const bool is_idle = router_is_idle(router);
-    const bool is_empty = is_idle && list_is_empty(&router->links.all);
-
-    router_unlock(router);
-    if (is_idle)
-        daemon->drain_deadline = earlier(daemon->drain_deadline, now + DRAIN_LINGER_MS);
-    if (is_empty || now >= daemon->drain_deadline)
-        stop(daemon);
-    else
-        task_schedule_at(task, now + DRAIN_POLL_MS);
-}
-
 /* On the first worker, which has the listeners. */
-static void drain(struct task *task)
+static void stop_accepting(void *argument)
 {
-    struct daemon *daemon = CONTAINER_OF(task, struct daemon, drain);
+    struct daemon *daemon = argument;
     struct router *router = daemon->router;
 
     close_entrances(daemon, true);
     router_lock(router);
-    if (router->phase == ROUTER_RUNNING) /* a second signal may have come already */
-        router_drain(router);
+    router_drain(router);
 
     const unsigned streams = room_slots_in_use(router);
 
     router_notice(router, "stopping: draining %u open stream%s for up to %u s", streams,
                   streams == 1 ? "" : "s", (unsigned)(daemon->settings->drain_ms / 1000));
-    task_wake(&daemon->drain_poll);
     router_unlock(router);
 }
 
-static void on_signal(uv_signal_t *handle, int number)
+/* It lasts until all links are gone, the time is up, or a second signal comes. */
+static void drain(struct daemon *daemon)
 {
-    struct daemon *daemon = handle->data;
+    const struct router *router = daemon->router;
+    uint64_t deadline = clock_now() + daemon->settings->drain_ms;
 
-    if (number == SIGHUP) {
-        if (!daemon->drain_deadline)
-            monitor_announce_reloading(&daemon->monitor);
-        reload(daemon);
-    } else if (daemon->drain_deadline) {
-        stop(daemon);
-    } else {
-        daemon->drain_deadline = clock_now() + daemon->settings->drain_ms;
-        monitor_announce_stopping(&daemon->monitor);
-        router_lock(daemon->router);
-        task_wake(&daemon->drain);
-        router_unlock(daemon->router);
-    }
+    daemon->is_stopping = true;
+    daemon->monitor.ready_is_due = false;
+    systemd_notify("STOPPING=1");
+    loop_call(router->loops, stop_accepting, daemon);
+    do {
+        router_lock(router);
+        if (router_is_idle(router))
+            deadline = list_is_empty(&router->links.all)
+                           ? 0
+                           : earlier(deadline, clock_now() + DRAIN_LINGER_MS);
+        router_unlock(router);
+        monitor_tick(&daemon->monitor);
+    } while (clock_now() < deadline && !await_stop_signal(DRAIN_POLL_MS));
 }
 
-/* One stuck worker is enough to let the watchdog bite. */
-static void check_workers(struct task *task)
+static void stop(struct daemon *daemon)
 {
-    struct daemon *daemon = CONTAINER_OF(task, struct daemon, watchdog);
+    struct router *router = daemon->router;
 
-    router_lock(daemon->router);
-    barrier_raise(&daemon->alive);
-    router_unlock(daemon->router);
-    task_schedule_at(task, clock_now() + 1 + systemd_watchdog_ms() / PINGS_PER_WATCHDOG);
-}
-
-static void on_alive(struct barrier *barrier)
-{
-    (void)barrier;
-    systemd_notify("WATCHDOG=1");
+    router_lock(router);
+    router_stop(router);
+    router_unlock(router);
+    workers_stop(&daemon->workers);
+    control_close(&daemon->control);
+    stats_file_finish(&daemon->stats_file);
+    router_lock(router);
+    router_summarize_log(router, NEVER);
+    key_set_free(&router->peers.keys);
+    router_unlock(router);
+    if (pthread_mutex_trylock(&daemon->reloading) == 0)
+        keyring_wipe(daemon->keyring);
 }
 
 /* Starting. */
-
-/* They are held from before the port opens until the loop can take them. */
-static void mask_signals(int how)
-{
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (size_t i = 0; i < SIGNALS; i++)
-        sigaddset(&set, handled_signals[i]);
-    pthread_sigmask(how, &set, NULL);
-}
-
-static void handle_signals_and_time(struct daemon *daemon)
-{
-    struct loop *main = &daemon->workers.main;
-
-    task_init(&daemon->drain, daemon->workers.loops, drain);
-    task_init(&daemon->drain_poll, main, poll_drain);
-    task_init(&daemon->watchdog, main, check_workers);
-    if (systemd_watchdog_ms() > 0)
-        task_schedule(&daemon->watchdog);
-    for (size_t i = 0; i < SIGNALS; i++) {
-        uv_signal_init(&main->uv, &daemon->signals[i]);
-        daemon->signals[i].data = daemon;
-        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
-    }
-    signal(SIGCHLD, SIG_DFL); /* if it were ignored, a hook's status would be lost */
-    mask_signals(SIG_UNBLOCK);
-}
 
 /* What a killed run left of a key, or of the statistics. */
 static void remove_own_leftovers(const struct settings *settings)
@@ -264,29 +212,26 @@ static bool open_entrances(struct daemon *daemon, struct error *error)
             has_work |= !is_for_links;
             continue;
         }
-        error_set(error, "%s", daemon->entrances[i].fault);
+        *error = daemon->entrances[i].fault;
         if (is_for_links)
             return false;
     }
     return has_work;
 }
 
-static bool init_router(struct daemon *daemon, unsigned descriptors, struct error *error)
+static bool init_router(struct daemon *daemon, struct key_set *keys, unsigned descriptors,
+                        struct error *error)
 {
     const struct settings *settings = daemon->settings;
-    struct workers *workers = &daemon->workers;
-    bool done = (is_server(settings) ? server_init(daemon->router, settings, workers->loops,
-                                                   workers->count, descriptors)
-                                     : client_init(&daemon->client, settings, workers->loops,
-                                                   workers->count, descriptors)) &&
-                barrier_init(&daemon->revoked, workers, on_revoked) &&
-                barrier_init(&daemon->alive, workers, on_alive) &&
-                barrier_init(&daemon->stopped, workers, NULL);
+    const struct workers *workers = &daemon->workers;
+    bool done =
+        is_server(settings)
+            ? server_init(daemon->router, settings, workers->loops, workers->count, descriptors)
+            : client_init(&daemon->client, settings, workers->loops, workers->count, descriptors);
 
     router_lock(daemon->router);
-    done = done && install_keys(daemon, NULL);
+    done = done && router_set_keys(daemon->router, keys, NULL);
     router_unlock(daemon->router);
-    key_load_free(daemon->load);
     return done || error_set(error, "out of memory");
 }
 
@@ -310,20 +255,26 @@ static void look_up_names(struct daemon *daemon)
     router_unlock(router);
 }
 
-static bool start(struct daemon *daemon, struct error *error)
+static bool start_threads(struct daemon *daemon, struct error *error)
+{
+    if (!thread_start(reload_on_hangup, daemon) ||
+        (systemd_watchdog_ms() > 0 && !thread_start(feed_watchdog, &daemon->workers)))
+        return error_set(error, NO_THREAD);
+    return control_start(&daemon->control, error) && workers_start(&daemon->workers, error);
+}
+
+static bool start(struct daemon *daemon, struct key_set *keys, struct error *error)
 {
     const struct settings *settings = daemon->settings;
-    struct loop *main = &daemon->workers.main;
     struct capacity capacity;
 
-    mask_signals(SIG_BLOCK);
     capacity_raise_limit();
     remove_own_leftovers(settings);
     if (!open_entrances(daemon, error) ||
         !control_open(&daemon->control, settings->control_path, error) ||
         !capacity_plan(&capacity, settings, daemon->entrances, error) ||
         !workers_init(&daemon->workers, capacity.workers, error) ||
-        !init_router(daemon, capacity.descriptors, error))
+        !init_router(daemon, keys, capacity.descriptors, error))
         return false;
     if (settings->max_connections > daemon->router->room.most_slots)
         router_notice(daemon->router,
@@ -332,42 +283,40 @@ static bool start(struct daemon *daemon, struct error *error)
     for (size_t i = 0; i < settings->entrance_count; i++)
         if (!entrance_start(&daemon->entrances[i], daemon->router, error))
             return false;
-    daemon->control.router = daemon->router;
     daemon->control.entrances = daemon->entrances;
-    if (!control_start(&daemon->control, main, reload, daemon, error))
-        return false;
-    monitor_start(&daemon->monitor, main, daemon->router);
+    if (!stats_file_start(&daemon->stats_file, daemon->router))
+        return error_set(error, NO_THREAD);
     monitor_log_ready(&daemon->monitor, daemon->entrances);
     look_up_names(daemon);
-    if (!workers_start(&daemon->workers, error))
-        return false;
-    handle_signals_and_time(daemon);
-    monitor_announce_ready(&daemon->monitor);
-    return true;
+    return start_threads(daemon, error);
 }
 
-void daemon_run(const struct settings *settings, struct keyring *keyring, struct key_load *load)
+void daemon_run(const struct settings *settings, struct keyring *keyring, struct key_set *keys)
 {
-    struct daemon daemon = {.settings = settings, .keyring = keyring, .load = load};
+    struct daemon daemon = {.settings = settings,
+                            .router = &daemon.client.router,
+                            .monitor = {.router = &daemon.client.router, .ready_is_due = true},
+                            .control = {.router = &daemon.client.router, .reload = reload},
+                            .reloading = PTHREAD_MUTEX_INITIALIZER,
+                            .keyring = keyring};
+    sigset_t signals = signal_set(SIGINT, SIGTERM);
     struct error error;
 
-    daemon.router = &daemon.client.router;
-    if (!start(&daemon, &error)) {
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, a hook's status would be lost */
+    if (!start(&daemon, keys, &error)) {
         close_entrances(&daemon, false);
         control_close(&daemon.control);
         fail("%s", error.text);
         log_writer_finish();
         _exit(STATUS_FAILED);
     }
-    loop_run(&daemon.workers.main);
-    workers_join(&daemon.workers);
-    control_close(&daemon.control);
-    monitor_finish(&daemon.monitor);
-    router_lock(daemon.router);
-    peers_set_keys(daemon.router, NULL, 0, NULL);
-    router_unlock(daemon.router);
-    if (!daemon.reloading)
-        keyring_wipe(keyring);
+    do
+        monitor_tick(&daemon.monitor);
+    while (!await_stop_signal(TICK_MS));
+    drain(&daemon);
+    stop(&daemon);
     log_writer_finish();
     exit(STATUS_DONE);
 }

@@ -4,8 +4,8 @@
 
 #include "daemon/keyring.h"
 
-/* `load` is the keyring's first reading. It exits, since a job may outlast the daemon. */
+/* `keys` are the keyring's first reading. It exits, since a thread may outlast the daemon. */
 _Noreturn void daemon_run(const struct settings *settings, struct keyring *keyring,
-                          struct key_load *load);
+                          struct key_set *keys);
 
 #endif

@@ -143,7 +143,7 @@ static bool add_file(const struct key_source *source, struct key_source *next, c
     if (asprintf(&path, "%s%s%s", source->setting->path, slash, entry ? entry : "") < 0)
         return false;
     *file = (struct key_file){
-        .path = path, .peer = name_peer(source, path), .is_in_directory = entry != NULL};
+        .setting = source->setting, .path = path, .peer = name_peer(source, path)};
 
     const bool is_named = file->peer != NULL;
 

@@ -11,10 +11,10 @@
 #include <sys/stat.h>
 
 struct key_file {
+    const struct key_setting *setting;
     char *path, *peer;
     struct stat status; /* from when the key was read */
     uint8_t key[KEY_BYTES];
-    bool is_in_directory;
 };
 
 struct key_source {

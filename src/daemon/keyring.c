@@ -15,17 +15,14 @@ bool keyring_init(struct keyring *keyring, const struct settings *settings)
     return keyring->sources != NULL;
 }
 
-/* A peer's file, as it competes with the others for its key and its name. */
-struct claim {
-    const struct key_file *file;
-    enum key_kind kind;
-};
-
-/* The claims that have been granted so far. */
+/* One reading. The peers' files compete for their keys and names, and these have won so far. */
 struct registry {
-    struct key_load *load;
-    const struct key_file **origins; /* the file of each key in `load` */
-    void *by_id, *by_name;           /* trees of those keys */
+    struct key_set *keys;
+    void *by_name; /* a tree of those keys */
+    struct notes *notes;
+    struct nh_identity *identities;
+    size_t identity_count;
+    bool is_client, lacks_memory;
 };
 
 static size_t leaf_length(const char *path)
@@ -37,10 +34,10 @@ static size_t leaf_length(const char *path)
 
 /* The oldest file counts, then the one with the shortest name, then the first. So a new file
  * displaces nobody, and a restart changes nothing. */
-static int compare_claims(const void *a, const void *b)
+static int compare_files(const void *a, const void *b)
 {
-    const struct key_file *first = ((const struct claim *)a)->file;
-    const struct key_file *second = ((const struct claim *)b)->file;
+    const struct key_file *first = *(const struct key_file *const *)a;
+    const struct key_file *second = *(const struct key_file *const *)b;
     const struct timespec *one = &first->status.st_mtim, *other = &second->status.st_mtim;
 
     if (one->tv_sec != other->tv_sec)
@@ -58,61 +55,58 @@ static int compare_key_names(const void *a, const void *b)
                               ((const struct peer_key *)b)->name);
 }
 
-/* The file of a key in that tree that matches this one, but is another peer's; or NULL. */
-static const struct key_file *find_rival(const struct registry *registry, void *const *tree,
-                                         int (*compare)(const void *, const void *),
-                                         const struct peer_key *key)
+/* The key that was found, if it is another peer's; or NULL. */
+static const struct peer_key *rival_in(const struct peer_key *const *found, const char *name)
 {
-    const struct peer_key *const *found = tfind(key, tree, compare);
-
-    if (!found || strcmp((*found)->name, key->name) == 0)
-        return NULL;
-    return registry->origins[*found - registry->load->keys];
+    return found && strcmp((*found)->name, name) != 0 ? *found : NULL;
 }
 
-/* Counts in the key that lies just past the end of the load, unless it clashes or is there. */
+/* Counts in the key that lies just past the end of the set, unless it clashes or is there. */
 static bool grant(struct registry *registry, const struct key_file *file)
 {
-    struct key_load *load = registry->load;
-    struct peer_key *key = &load->keys[load->key_count];
-    const struct key_file *rival;
+    struct key_set *keys = registry->keys;
+    struct peer_key *key = &keys->list[keys->count];
+    const struct peer_key *const *twin = tfind(key, &keys->by_id, compare_key_ids), *rival;
 
     key->name = file->peer;
-    if ((rival = find_rival(registry, &registry->by_id, compare_peer_keys, key)))
-        return notes_add(&load->notes, NOTE_MINOR_FAULT,
+    key->path = file->path;
+    if ((rival = rival_in(twin, key->name)))
+        return notes_add(registry->notes, NOTE_MINOR_FAULT,
                          "skipped %s: it holds the same key as %s; give each peer its own",
                          file->path, rival->path);
-    if ((rival = find_rival(registry, &registry->by_name, compare_key_names, key)))
-        return notes_add(&load->notes, NOTE_MINOR_FAULT,
+    if ((rival = rival_in(tfind(key, &registry->by_name, compare_key_names), key->name)))
+        return notes_add(registry->notes, NOTE_MINOR_FAULT,
                          "skipped %s: but for case or a final dot, its name is that of %s",
                          file->path, rival->path);
-    if (tfind(key, &registry->by_id, compare_peer_keys))
+    if (twin)
         return true;
-    registry->origins[load->key_count++] = file;
-    load->failed |= !tsearch(key, &registry->by_id, compare_peer_keys) ||
-                    !tsearch(key, &registry->by_name, compare_key_names);
-    return true;
+    if (tsearch(key, &registry->by_name, compare_key_names) &&
+        tsearch(key, &keys->by_id, compare_key_ids))
+        keys->count++;
+    else
+        registry->lacks_memory = true;
+    return !registry->lacks_memory;
 }
 
 /* A public key makes one credential with each of this side's identities. */
-static void grant_claim(struct registry *registry, const struct claim *claim,
-                        const struct nh_identity *identities, size_t identity_count, bool is_client)
+static void add_file(struct registry *registry, const struct key_file *file)
 {
-    struct key_load *load = registry->load;
-    const struct key_file *file = claim->file;
+    const struct key_set *keys = registry->keys;
+    const bool is_one_of_many = file->setting->is_directory;
 
-    if (claim->kind == KEY_SHARED) {
-        nh_credential_from_key(&load->keys[load->key_count].credential, file->key);
+    if (file->setting->kind == KEY_SHARED) {
+        nh_credential_from_key(&keys->list[keys->count].credential, file->key);
         grant(registry, file);
         return;
     }
-    for (size_t i = 0; i < identity_count; i++) {
-        const char *fault = nh_credential_from_identities(&load->keys[load->key_count].credential,
-                                                          &identities[i], file->key, is_client);
+    for (size_t i = 0; i < registry->identity_count; i++) {
+        const char *fault =
+            nh_credential_from_identities(&keys->list[keys->count].credential,
+                                          &registry->identities[i], file->key, registry->is_client);
 
         if (fault)
-            notes_add(&load->notes, file->is_in_directory ? NOTE_MINOR_FAULT : NOTE_FAULT,
-                      "%s%s: %s", file->is_in_directory ? "skipped " : "", file->path, fault);
+            notes_add(registry->notes, is_one_of_many ? NOTE_MINOR_FAULT : NOTE_FAULT, "%s%s: %s",
+                      is_one_of_many ? "skipped " : "", file->path, fault);
         else if (!grant(registry, file))
             return;
     }
@@ -123,91 +117,55 @@ static void keep_node(void *key)
     (void)key;
 }
 
-static void make_credentials(const struct keyring *keyring, struct key_load *load,
-                             struct claim *claims, struct nh_identity *identities)
+/* `files` has room for all of the keyring's. */
+static void make_credentials(struct registry *registry, const struct keyring *keyring,
+                             const struct key_file **files)
 {
-    size_t claim_count = 0, identity_count = 0;
+    struct key_set *keys = registry->keys;
+    size_t count = 0;
 
     for (size_t i = 0; i < keyring->source_count; i++) {
         const struct key_source *source = &keyring->sources[i];
 
         for (size_t j = 0; j < source->file_count; j++)
             if (source->setting->kind == KEY_IDENTITY)
-                nh_identity_from_secret(&identities[identity_count++], source->files[j].key);
+                nh_identity_from_secret(&registry->identities[registry->identity_count++],
+                                        source->files[j].key);
             else
-                claims[claim_count++] = (struct claim){&source->files[j], source->setting->kind};
+                files[count++] = &source->files[j];
     }
-    qsort(claims, claim_count, sizeof *claims, compare_claims);
-
-    const size_t most = 1 + claim_count * (identity_count > 0 ? identity_count : 1);
-    struct registry registry = {.load = load, .origins = calloc(most, sizeof(struct key_file *))};
-
-    load->keys = calloc(most, sizeof *load->keys);
-    load->failed |= !load->keys || !registry.origins;
-    for (size_t i = 0; i < claim_count && !load->failed; i++)
-        grant_claim(&registry, &claims[i], identities, identity_count, keyring->is_client);
-    if (load->keys)
-        sodium_memzero(&load->keys[load->key_count], sizeof *load->keys);
-    sodium_memzero(identities, identity_count * sizeof *identities);
-    tdestroy(registry.by_id, keep_node);
-    tdestroy(registry.by_name, keep_node);
-    free(registry.origins);
+    qsort(files, count, sizeof(struct key_file *), compare_files);
+    keys->list = calloc(1 + count * (registry->identity_count > 0 ? registry->identity_count : 1),
+                        sizeof *keys->list);
+    registry->lacks_memory = !keys->list;
+    for (size_t i = 0; i < count && !registry->lacks_memory; i++)
+        add_file(registry, files[i]);
+    if (keys->list)
+        sodium_memzero(&keys->list[keys->count], sizeof *keys->list);
+    sodium_memzero(registry->identities, registry->identity_count * sizeof *registry->identities);
+    tdestroy(registry->by_name, keep_node);
 }
 
-/* Sorts pointers, since qsort may leave copies of what it moves in freed memory. */
-static int compare_key_pointers(const void *a, const void *b)
+bool keyring_read(struct keyring *keyring, struct key_set *keys, struct notes *notes)
 {
-    return compare_peer_keys(*(const void *const *)a, *(const void *const *)b);
-}
+    struct registry registry = {.keys = keys, .notes = notes, .is_client = keyring->is_client};
+    size_t count = 1;
 
-static void sort_keys(struct key_load *load)
-{
-    struct peer_key *sorted = calloc(load->key_count + 1, sizeof *sorted);
-    const void **order = calloc(load->key_count + 1, sizeof *order);
-
-    load->failed |= !sorted || !order;
-    if (sorted && order) {
-        for (size_t i = 0; i < load->key_count; i++)
-            order[i] = &load->keys[i];
-        qsort(order, load->key_count, sizeof *order, compare_key_pointers);
-        for (size_t i = 0; i < load->key_count; i++)
-            memcpy(&sorted[i], order[i], sizeof *sorted);
-    }
-    sodium_memzero(load->keys, load->key_count * sizeof *load->keys);
-    free(load->keys);
-    free(order);
-    load->keys = sorted;
-}
-
-void keyring_read(struct keyring *keyring, struct key_load *load)
-{
-    size_t files = 1;
-
-    *load = (struct key_load){0};
+    *keys = (struct key_set){0};
     for (size_t i = 0; i < keyring->source_count; i++) {
-        load->failed |= !key_source_read(&keyring->sources[i], &load->notes);
-        files += keyring->sources[i].file_count;
+        registry.lacks_memory |= !key_source_read(&keyring->sources[i], notes);
+        count += keyring->sources[i].file_count;
     }
 
-    struct claim *claims = calloc(files, sizeof *claims);
-    struct nh_identity *identities = calloc(files, sizeof *identities);
+    const struct key_file **files = calloc(count, sizeof(struct key_file *));
 
-    load->failed |= !claims || !identities;
-    if (!load->failed)
-        make_credentials(keyring, load, claims, identities);
-    if (!load->failed)
-        sort_keys(load);
-    free(claims);
-    free(identities);
-}
-
-void key_load_free(struct key_load *load)
-{
-    notes_free(&load->notes);
-    if (load->keys)
-        sodium_memzero(load->keys, load->key_count * sizeof *load->keys);
-    free(load->keys);
-    *load = (struct key_load){0};
+    registry.identities = calloc(keyring->source_count + 1, sizeof *registry.identities);
+    registry.lacks_memory |= !files || !registry.identities;
+    if (!registry.lacks_memory)
+        make_credentials(&registry, keyring, files);
+    free(files);
+    free(registry.identities);
+    return !registry.lacks_memory;
 }
 
 void keyring_wipe(struct keyring *keyring)

@@ -9,65 +9,41 @@
 
 #include <stdlib.h>
 
-static int report_check(const struct settings *settings, const struct notes *faults, size_t keys)
-{
-    const int status = notes_report(faults);
-
-    if (status == STATUS_DONE && settings->verbosity != LOG_QUIET)
-        report("the options and %zu key%s are in order", keys, keys == 1 ? "" : "s");
-    return status;
-}
-
-static _Noreturn int run(enum mode mode, int argc, char **argv)
+static int run(int argc, char **argv)
 {
     struct settings settings;
     struct notes faults = {0};
     struct keyring keyring;
-    struct key_load load;
+    struct key_set keys;
 
-    settings_parse(&settings, &faults, mode, argc, argv, systemd_socket_count());
+    settings_parse(&settings, &faults, argc, argv, systemd_socket_count());
     if (!settings.check_only)
         notes_exit_on_fault(&faults);
-    if (!keyring_init(&keyring, &settings))
-        exit(fail("out of memory"));
-    keyring_read(&keyring, &load);
-    preflight(&faults, &settings, &load);
+    preflight(&faults, &settings, &keyring, &keys);
     if (settings.check_only) {
-        const int status = report_check(&settings, &faults, load.key_count);
+        const int status = notes_report(&faults);
 
-        key_load_free(&load);
+        if (status == STATUS_DONE && settings.verbosity != LOG_QUIET)
+            report("the options and %zu key%s are in order", keys.count,
+                   keys.count == 1 ? "" : "s");
+        key_set_free(&keys);
         keyring_wipe(&keyring);
         exit(status);
     }
     notes_exit_on_fault(&faults);
     log_writer_start();
     notes_report(&faults);
-    if (mode != MODE_PIPE)
-        daemon_run(&settings, &keyring, &load);
-    pipe_run(&settings, &keyring, &load);
-}
-
-static int run_server(int argc, char **argv)
-{
-    return run(MODE_SERVER, argc, argv);
-}
-
-static int run_client(int argc, char **argv)
-{
-    return run(MODE_CLIENT, argc, argv);
-}
-
-static int run_pipe(int argc, char **argv)
-{
-    return run(MODE_PIPE, argc, argv);
+    if (settings.mode != MODE_PIPE)
+        daemon_run(&settings, &keyring, &keys);
+    pipe_run(&settings, &keyring, &keys);
 }
 
 int main(int argc, char **argv)
 {
     static const struct command commands[] = {
-        {"server", "the end of a tunnel that clients connect to", run_server},
-        {"client", "the end that connects to the server", run_client},
-        {"pipe", "one stream on standard input and output", run_pipe},
+        {"server", "the end of a tunnel that clients connect to", run},
+        {"client", "the end that connects to the server", run},
+        {"pipe", "one stream on standard input and output", run},
         {"status", "show the peers of a running daemon", command_status},
         {"reload", "have a running daemon read its keys again", command_reload},
         {NULL, NULL, NULL},

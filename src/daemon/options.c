@@ -74,6 +74,7 @@ static const struct parser blank_parser = {
 
 static void **read_server_words(struct parser *p, int argc, char **argv)
 {
+    p->settings->mode = MODE_SERVER;
     p->listen.required = p->inherited == 0;
     p->key.takes = p->peer.takes = p->key_out.takes = "PATH";
     p->key.help = "a shared key, or a directory of NAME.key files";
@@ -97,6 +98,7 @@ static void **read_server_words(struct parser *p, int argc, char **argv)
 
 static void **read_client_words(struct parser *p, int argc, char **argv)
 {
+    p->settings->mode = MODE_CLIENT;
     p->listen.takes = "[SERVICE=]ADDR";
     p->listen.help = "where users reach a service of the server";
     p->listen.repeats = true;
@@ -116,6 +118,8 @@ static void **read_client_words(struct parser *p, int argc, char **argv)
 
 static void **read_pipe_words(struct parser *p, int argc, char **argv)
 {
+    p->settings->mode = MODE_PIPE;
+    p->inherited = 0;
     p->quiet.help = "accepted; a failure is still reported";
     return options_read(
         p->faults, argc, argv,
@@ -459,22 +463,22 @@ static bool allocate(struct parser *p)
            notes_add(p->faults, NOTE_FAULT, "out of memory");
 }
 
-void settings_parse(struct settings *settings, struct notes *faults, enum mode mode, int argc,
-                    char **argv, int inherited)
+void settings_parse(struct settings *settings, struct notes *faults, int argc, char **argv,
+                    int inherited)
 {
-    static void **(*const readers[])(struct parser *, int,
-                                     char **) = {[MODE_SERVER] = read_server_words,
-                                                 [MODE_CLIENT] = read_client_words,
-                                                 [MODE_PIPE] = read_pipe_words};
     struct parser parser = blank_parser;
+    void **table;
 
-    *settings = (struct settings){.mode = mode};
+    *settings = (struct settings){0};
     parser.settings = settings;
     parser.faults = faults;
-    parser.inherited = mode == MODE_PIPE ? 0 : inherited;
-
-    void **table = readers[mode](&parser, argc, argv);
-
+    parser.inherited = inherited;
+    if (strcmp(argv[0], "server") == 0)
+        table = read_server_words(&parser, argc, argv);
+    else if (strcmp(argv[0], "client") == 0)
+        table = read_client_words(&parser, argc, argv);
+    else
+        table = read_pipe_words(&parser, argc, argv);
     if (allocate(&parser)) {
         read_keys(&parser);
         read_link_settings(&parser);

@@ -7,7 +7,7 @@
 
 /* argv[0] is the subcommand, and a service manager passes that many sockets. It exits after --help.
  * After a fault it goes on, to find the others. Call settings_free either way. */
-void settings_parse(struct settings *settings, struct notes *faults, enum mode mode, int argc,
-                    char **argv, int inherited);
+void settings_parse(struct settings *settings, struct notes *faults, int argc, char **argv,
+                    int inherited);
 
 #endif

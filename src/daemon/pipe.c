@@ -97,7 +97,7 @@ static void finish(struct task *task)
     loop_stop(task->loop);
 }
 
-static bool start(struct pipe *pipe, const struct settings *settings, struct key_load *load,
+static bool start(struct pipe *pipe, const struct settings *settings, struct key_set *keys,
                   struct error *error)
 {
     struct router *router = &pipe->client.router;
@@ -121,32 +121,27 @@ static bool start(struct pipe *pipe, const struct settings *settings, struct key
     const struct application app = {.kind = APP_OTHER, .other = {&stdio_ops, pipe->stdio}};
 
     router_lock(router);
-    const bool has_keys = router_set_keys(router, load->keys, load->key_count, NULL);
+    const bool has_keys = router_set_keys(router, keys, NULL);
 
-    if (has_keys) {
-        load->keys = NULL;
-        entrance_admit(router->peers.keys->peer, settings->pipe_service, &app,
+    if (has_keys)
+        entrance_admit(router->peers.keys.list->peer, settings->pipe_service, &app,
                        &(union sockaddr_any){0});
-    }
     router_unlock(router);
     return has_keys || error_set(error, "out of memory");
 }
 
-void pipe_run(const struct settings *settings, struct keyring *keyring, struct key_load *load)
+void pipe_run(const struct settings *settings, struct keyring *keyring, struct key_set *keys)
 {
     struct pipe pipe = {.lock.mutex = PTHREAD_MUTEX_INITIALIZER};
     struct error error;
-    const bool started = start(&pipe, settings, load, &error);
+    const bool started = start(&pipe, settings, keys, &error);
 
     keyring_wipe(keyring);
-    if (started) {
+    if (started)
         loop_run(&pipe.loop);
-        router_lock(&pipe.client.router);
-        peers_set_keys(&pipe.client.router, NULL, 0, NULL);
-        router_unlock(&pipe.client.router);
-    } else {
+    else
         fail("%s", error.text);
-    }
+    key_set_free(&pipe.client.router.peers.keys);
     log_writer_finish();
     /* In exit(), libuv would wait for a thread that is still reading. */
     if (!started || !stdio_closed_cleanly(pipe.stdio))

@@ -6,6 +6,6 @@
 
 /* It exits, since a read or a lookup may still be under way. */
 _Noreturn void pipe_run(const struct settings *settings, struct keyring *keyring,
-                        struct key_load *load);
+                        struct key_set *keys);
 
 #endif

@@ -15,22 +15,25 @@
 /* Keys. */
 
 /* A key that cannot be had stops the start only if no other is in force. */
-static void check_keys(struct notes *faults, const struct settings *settings,
-                       const struct key_load *load)
+static void read_keys(struct notes *faults, const struct settings *settings,
+                      struct keyring *keyring, struct key_set *keys)
 {
-    for (size_t i = 0; i < load->notes.count; i++)
-        notes_add(faults, load->key_count > 0 ? NOTE_MINOR_FAULT : load->notes.list[i].kind, "%s",
-                  load->notes.list[i].text);
-    if (load->failed)
-        notes_add(faults, NOTE_FAULT, "the keys do not fit in memory");
-    if (load->failed || load->key_count == 0 || !settings->has_one_peer)
+    struct notes notes = {0};
+
+    if (!keyring_init(keyring, settings) || !keyring_read(keyring, keys, &notes))
+        exit(fail("the keys do not fit in memory"));
+    for (size_t i = 0; i < notes.count; i++)
+        notes_add(faults, keys->count > 0 ? NOTE_MINOR_FAULT : notes.list[i].kind, "%s",
+                  notes.list[i].text);
+    notes_free(&notes);
+    if (keys->count == 0 || !settings->has_one_peer)
         return;
     for (size_t i = 0; i < settings->entrance_count; i++) {
         const struct entrance_setting *entrance = &settings->entrances[i];
 
-        if (entrance->peer[0] && compare_peer_names(entrance->peer, load->keys->name) != 0)
+        if (entrance->peer[0] && compare_peer_names(entrance->peer, keys->list->name) != 0)
             notes_add(faults, NOTE_USAGE, "--publish %s.%s: the only peer is called %s",
-                      entrance->service, entrance->peer, load->keys->name);
+                      entrance->service, entrance->peer, keys->list->name);
     }
 }
 
@@ -172,7 +175,8 @@ static void check_entrance(struct notes *faults, const struct settings *settings
                       entrance->option, entrance->address.text, settings->entrances[i].option);
 }
 
-void preflight(struct notes *faults, const struct settings *settings, const struct key_load *load)
+void preflight(struct notes *faults, const struct settings *settings, struct keyring *keyring,
+               struct key_set *keys)
 {
     struct sockaddr_list *listeners = calloc(settings->entrance_count + 1, sizeof *listeners);
 
@@ -181,7 +185,7 @@ void preflight(struct notes *faults, const struct settings *settings, const stru
     for (size_t i = 0; listeners && i < settings->entrance_count; i++)
         check_entrance(faults, settings, listeners, i);
     free(listeners);
-    check_keys(faults, settings, load);
+    read_keys(faults, settings, keyring, keys);
     if (settings->stats_path)
         check_stats_file(faults, settings);
     if (settings->control_path)

@@ -4,7 +4,8 @@
 
 #include "daemon/keyring.h"
 
-/* It blocks. `load` is a first reading of the keys. */
-void preflight(struct notes *faults, const struct settings *settings, const struct key_load *load);
+/* It blocks, and gives the keyring's first reading. */
+void preflight(struct notes *faults, const struct settings *settings, struct keyring *keyring,
+               struct key_set *keys);
 
 #endif

@@ -7,11 +7,6 @@
 /* Bytes that wait for slow readers, shared among the workers. Beyond them, reads are small. */
 enum { QUEUE_BUDGET = 16 << 20, LEAST_QUEUE_BUDGET = 2 << 20 };
 
-struct barrier_task {
-    struct task task;
-    struct barrier *barrier;
-};
-
 static void run_thread(void *loop)
 {
     loop_run(loop);
@@ -27,9 +22,7 @@ bool workers_init(struct workers *workers, unsigned count, struct error *error)
                                 .count = count,
                                 .threads = calloc(count, sizeof *workers->threads)};
 
-    int status = workers->loops && workers->threads
-                     ? loop_init(&workers->main, &workers->lock, 1, LEAST_QUEUE_BUDGET)
-                     : UV_ENOMEM;
+    int status = workers->loops && workers->threads ? 0 : UV_ENOMEM;
 
     for (unsigned i = 0; i < count && status == 0; i++)
         status = loop_init(&workers->loops[i], &workers->lock, stream_scratch_bytes,
@@ -46,56 +39,21 @@ bool workers_start(struct workers *workers, struct error *error)
     return status == 0 || error_set(error, "cannot start a worker: %s", uv_strerror(status));
 }
 
-void workers_join(const struct workers *workers)
+void workers_await_turns(const struct workers *workers)
 {
     for (unsigned i = 0; i < workers->count; i++)
+        loop_call(&workers->loops[i], NULL, NULL);
+}
+
+static void stop(void *loop)
+{
+    loop_stop(loop);
+}
+
+void workers_stop(const struct workers *workers)
+{
+    for (unsigned i = 0; i < workers->count; i++) {
+        loop_call(&workers->loops[i], stop, &workers->loops[i]);
         uv_thread_join(&workers->threads[i]);
-}
-
-static void pass(struct task *task)
-{
-    struct barrier *barrier = CONTAINER_OF(task, struct barrier_task, task)->barrier;
-
-    loop_lock(task->loop);
-    if (--barrier->waiting == 1)
-        task_wake(&barrier->finish);
-    loop_unlock(task->loop);
-    if (!barrier->passed)
-        loop_stop(task->loop);
-}
-
-static void finish(struct task *task)
-{
-    struct barrier *barrier = CONTAINER_OF(task, struct barrier, finish);
-
-    loop_lock(task->loop);
-    barrier->waiting = 0;
-    loop_unlock(task->loop);
-    if (barrier->passed)
-        barrier->passed(barrier);
-    else
-        loop_stop(task->loop);
-}
-
-bool barrier_init(struct barrier *barrier, struct workers *workers,
-                  void (*passed)(struct barrier *))
-{
-    *barrier = (struct barrier){.passed = passed,
-                                .tasks = calloc(workers->count, sizeof *barrier->tasks),
-                                .count = workers->count};
-    task_init(&barrier->finish, &workers->main, finish);
-    for (unsigned i = 0; barrier->tasks && i < workers->count; i++) {
-        task_init(&barrier->tasks[i].task, &workers->loops[i], pass);
-        barrier->tasks[i].barrier = barrier;
     }
-    return barrier->tasks != NULL;
-}
-
-void barrier_raise(struct barrier *barrier)
-{
-    if (barrier->waiting > 0)
-        return;
-    barrier->waiting = barrier->count + 1;
-    for (unsigned i = 0; i < barrier->count; i++)
-        task_wake(&barrier->tasks[i].task);
 }

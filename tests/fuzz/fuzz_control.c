@@ -1,48 +1,29 @@
-/* Both parsers of the control socket: any bytes are safe to read, and any name reads back. */
+/* Any answer on the control socket is safe to show, and its fields are found where they are. */
 #include "fuzz.h"
 
-#include "daemon/admin/control_wire.h"
+#include "daemon/admin/status.h"
 
-static void check_any_bytes(const struct source *source)
+#include <stdio.h>
+
+static void show(const char *answer, bool as_json)
 {
-    char *bytes = (char *)exact_copy(source->data, source->len);
-    const enum control_request request = control_parse_request(bytes, source->len);
-    const char *at = bytes, *end = bytes + source->len;
-    struct peer_status peer;
+    struct status_view view = {.as_json = as_json};
 
-    REQUIRE(request != CONTROL_INCOMPLETE || source->len < CONTROL_REQUEST_BYTES);
-    REQUIRE((request == CONTROL_RELOAD) == (source->len >= 7 && memcmp(bytes, "reload\n", 7) == 0));
-    while (control_next_peer(&peer, &at, end))
-        REQUIRE(peer.name + strlen(peer.name) < at && at <= end);
-    free(bytes);
-}
-
-static void check_round_trip(struct source *source)
-{
-    char name[40] = "", *answer;
-    struct peer_status sent = {.name = name}, read;
-    size_t len;
-    FILE *out = open_memstream(&answer, &len);
-
-    REQUIRE(out);
-    take_bytes(source, (uint8_t *)&sent.bytes_sent, sizeof sent.bytes_sent);
-    take_bytes(source, (uint8_t *)name, sizeof name - 1);
-    control_put_peer(out, &sent);
-    control_put_peer(out, &sent);
-    fclose(out);
-
-    const char *at = answer;
-
-    for (int i = 0; i < 2; i++) {
-        REQUIRE(control_next_peer(&read, &at, answer + len));
-        REQUIRE(strcmp(read.name, name) == 0 && read.bytes_sent == sent.bytes_sent && !read.online);
-    }
-    REQUIRE(!control_next_peer(&read, &at, answer + len));
-    free(answer);
+    REQUIRE(status_view_add(&view, "control", answer));
+    status_view_end(&view);
 }
 
 void fuzz(struct source *source)
 {
-    check_any_bytes(source);
-    check_round_trip(source);
+    static const char start[] = "peer=";
+    char *answer = calloc(1, sizeof start + source->len + 1);
+
+    REQUIRE(answer && freopen("/dev/null", "w", stdout));
+    memcpy(stpcpy(answer, start), source->data, source->len);
+    REQUIRE(field_value(answer, "peer") == answer + strlen(start) && !field_value(answer, "pee"));
+    for (int as_json = 0; as_json < 2; as_json++) {
+        show(answer, as_json);
+        show(answer + strlen(start), as_json);
+    }
+    free(answer);
 }

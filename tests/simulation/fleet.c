@@ -6,6 +6,7 @@
 #include "daemon/route/lifecycle.h"
 #include "daemon/route/server.h"
 
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,8 +32,8 @@ static struct board *board_named(const char *name)
 
 /* Settings. */
 
-__attribute__((format(printf, 3, 0))) static const struct settings *
-parse(enum mode mode, const char *common, const char *format, va_list args)
+__attribute__((format(printf, 2, 0))) static const struct settings *
+parse(const char *common, const char *format, va_list args)
 {
     struct settings *settings = allocate(sizeof *settings);
     char *line = allocate(1024), *words[MOST_WORDS] = {0}, *rest;
@@ -43,7 +44,7 @@ parse(enum mode mode, const char *common, const char *format, va_list args)
     trace("%s", line);
     for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
         words[count++] = word;
-    settings_parse(settings, &faults, mode, count, words, 0);
+    settings_parse(settings, &faults, count, words, 0);
     REQUIRE(faults.count == 0, "%s", faults.list->text);
     return settings;
 }
@@ -55,8 +56,7 @@ const struct settings *server_settings(const char *format, ...)
 
     va_start(args, format);
     const struct settings *settings =
-        parse(MODE_SERVER,
-              "server --listen " SERVER_ADDRESS_TEXT ":7000 --key / --socks 127.0.0.1:1080 "
+        parse("server --listen " SERVER_ADDRESS_TEXT ":7000 --key / --socks 127.0.0.1:1080 "
               "--publish web.board-0=127.0.0.1:8000 --publish web.board-1=127.0.0.1:8001 "
               "--publish web.board-2=127.0.0.1:8002 --target db=127.0.0.1:5432 --allow db=* ",
               format, args);
@@ -71,8 +71,7 @@ const struct settings *board_settings(const char *format, ...)
 
     va_start(args, format);
     const struct settings *settings =
-        parse(MODE_CLIENT, "client --connect " SERVER_ADDRESS_TEXT ":7000 --key /dev/null ", format,
-              args);
+        parse("client --connect " SERVER_ADDRESS_TEXT ":7000 --key /dev/null ", format, args);
 
     va_end(args);
     return settings;
@@ -144,45 +143,57 @@ bool has_line(const struct board *board)
 
 /* Daemons. */
 
-static void make_key(struct peer_key *key, const struct board *board, unsigned number,
-                     const char *name)
+static void add_key(struct key_set *keys, const struct board *board, unsigned number,
+                    const char *name)
 {
+    struct peer_key *key = &keys->list[keys->count++];
     uint8_t secret[KEY_BYTES] = {0};
 
     snprintf((char *)secret, sizeof secret, "%u/%u", board->index, number);
     nh_credential_from_key(&key->credential, secret);
     key->name = name;
+    REQUIRE(tsearch(key, &keys->by_id, compare_key_ids), "out of memory");
+}
+
+/* A reload has returned once every worker has taken the turns that were due. */
+struct last_turn {
+    struct task task;
+    struct daemon *daemon;
+};
+
+static void take_last_turn(struct task *task)
+{
+    struct daemon *daemon = CONTAINER_OF(task, struct last_turn, task)->daemon;
+
+    if (--daemon->turns_awaited == 0 && daemon == fleet.server.daemon)
+        check_reload();
 }
 
 static void set_keys(struct site *site)
 {
     const size_t most = site->board ? 1 : 2 * (size_t)fleet.board_count;
-    struct peer_key *keys = allocate(most * sizeof *keys);
-    size_t count = 0;
+    struct key_set keys = {.list = allocate(most * sizeof *keys.list)};
+    struct router *router = router_of(site);
 
     if (site->board)
-        make_key(&keys[count++], site->board, site->board->key, SERVER_NAME);
+        add_key(&keys, site->board, site->board->key, SERVER_NAME);
     for (struct board *board = fleet.boards;
          !site->board && board < fleet.boards + fleet.board_count; board++)
         for (unsigned key = board->oldest_key; key <= board->newest_key && !board->is_revoked;
              key++)
-            make_key(&keys[count++], board, key, board->name);
-    qsort(keys, count, sizeof *keys, compare_peer_keys);
-    router_lock(router_of(site));
-    REQUIRE(router_set_keys(router_of(site), keys, count, NULL), "out of memory");
-    barrier_raise(&site->daemon->reloaded);
-    router_unlock(router_of(site));
-}
+            add_key(&keys, board, key, board->name);
+    router_lock(router);
+    REQUIRE(router_set_keys(router, &keys, NULL), "out of memory");
+    for (unsigned i = 0; !site->board && i < router->loop_count; i++) {
+        struct last_turn *turn = allocate(sizeof *turn);
 
-static void on_reloaded(struct barrier *barrier)
-{
-    struct daemon *daemon = CONTAINER_OF(barrier, struct daemon, reloaded);
-
-    if (daemon->must_reload_again)
-        set_keys(daemon->site);
-    else if (daemon == fleet.server.daemon)
-        check_reload();
-    daemon->must_reload_again = false;
+        task_init(&turn->task, &router->loops[i], take_last_turn);
+        turn->daemon = site->daemon;
+        turn->daemon->turns_awaited++;
+        task_wake(&turn->task);
+    }
+    router_unlock(router);
+    key_set_free(&keys);
 }
 
 static void after_step(struct process *process)
@@ -205,7 +216,6 @@ void daemon_start(struct site *site)
     running = &daemon->process;
 
     bool started = workers_init(workers, fleet.is_large ? 1 : (unsigned)draw(1, 3), &error) &&
-                   barrier_init(&daemon->reloaded, workers, on_reloaded) &&
                    (site->board ? client_init(&daemon->client, settings, workers->loops,
                                               workers->count, site->descriptors)
                                 : server_init(router_of(site), settings, workers->loops,
@@ -221,15 +231,11 @@ void daemon_start(struct site *site)
     running = NULL;
 }
 
-/* As in the real daemon, one reload waits for another. */
 void daemon_reload(struct site *site)
 {
     if (!site->daemon)
         return;
     trace("%s reloads", site->host->name);
-    site->daemon->must_reload_again = site->daemon->reloaded.waiting > 0;
-    if (site->daemon->must_reload_again)
-        return;
     running = &site->daemon->process;
     set_keys(site);
     running = NULL;

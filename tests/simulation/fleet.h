@@ -17,8 +17,7 @@ struct daemon {
     struct workers workers;
     struct client client; /* a server uses only the router in it */
     struct entrance *entrances;
-    struct barrier reloaded;
-    bool must_reload_again;
+    unsigned turns_awaited; /* by reloads */
     uint64_t drain_deadline;
 };
 

@@ -75,6 +75,20 @@ void loop_stop(struct loop *loop)
     loop_run(loop);
 }
 
+void loop_call(struct loop *loop, void (*function)(void *argument), void *argument)
+{
+    (void)function;
+    (void)argument;
+    loop_run(loop);
+}
+
+bool thread_start(void (*run)(void *argument), void *argument)
+{
+    (void)run;
+    (void)argument;
+    return false;
+}
+
 /* Turns take a moment, so those of a process's loops interleave. */
 static void take_turn(void *subject)
 {

@@ -1,81 +1,53 @@
 #include "daemon/admin/control.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { REQUEST_MS = 2000, ANSWER_MS = 10000 };
+enum { REQUEST_BYTES = 64, REQUEST_SECONDS = 2, ANSWER_SECONDS = 10, PAUSE_MS = 100 };
 
-/* An answer is put together in memory, so that a slow reader holds up nothing. */
-struct answer {
-    FILE *out;
-    char *bytes;
-    size_t len;
-};
-
-static void end_session(struct control_session *session)
+static void put_text(FILE *out, const char *name, const char *text)
 {
-    char unread[CONTROL_REQUEST_BYTES];
-
-    recv(session->endpoint.watch.fd, unread, sizeof unread, 0);
-    endpoint_close(&session->endpoint, true);
-    session->state = SESSION_FREE;
+    fprintf(out, "%s=%s%c", name, text, '\0');
 }
 
-static bool answer_open(struct answer *answer)
+static void put_number(FILE *out, const char *name, uint64_t number)
 {
-    *answer = (struct answer){0};
-    answer->out = open_memstream(&answer->bytes, &answer->len);
-    return answer->out != NULL;
+    fprintf(out, "%s=%" PRIu64 "%c", name, number, '\0');
 }
 
-/* An answer that is cut short lacks its last field, which the command reports. */
-static void answer_send(struct answer *answer, struct control_session *session)
+static void put_address(FILE *out, const char *name, const union sockaddr_any *address)
 {
-    if (answer->out)
-        control_put(answer->out, "end", "%s", "");
-    if (answer->out && fclose(answer->out) == 0)
-        endpoint_write(&session->endpoint, (const uint8_t *)answer->bytes, answer->len, false);
-    free(answer->bytes);
-    session->state = SESSION_WRITING;
-    session->deadline = clock_now() + ANSWER_MS;
-    task_schedule(&session->task);
-}
+    char text[ADDRESS_TEXT_BYTES];
 
-static void send_fault(struct control_session *session, const char *text)
-{
-    struct answer answer;
-
-    if (answer_open(&answer))
-        control_put(answer.out, "fault", "%s", text);
-    answer_send(&answer, session);
+    put_text(out, name, sockaddr_format(text, address));
 }
 
 static void put_peer(FILE *out, const struct peer *peer)
 {
     const struct settings *settings = peer->router->settings;
     const struct peer_links *links = &peer->links;
-    char address[ADDRESS_TEXT_BYTES], standby[ADDRESS_TEXT_BYTES];
-    struct peer_status status = {.name = peer->name,
-                                 .online = count_links(links->in_state, CONFIRMED_STATES) > 0,
-                                 .open_streams = links->in_state[LINK_STREAM],
-                                 .spare_links = count_links(links->in_state, SPARE_STATES),
-                                 .bytes_sent = peer->meter.sent,
-                                 .bytes_received = peer->meter.received};
+    const bool is_online = count_links(links->in_state, CONFIRMED_STATES) > 0;
+    const uint64_t away_ms = is_online ? 0 : clock_now() - links->last_seen;
 
-    if (links->last_seen)
-        status.last_seen =
-            (uint64_t)time(NULL) - (status.online ? 0 : (clock_now() - links->last_seen) / 1000);
+    put_text(out, "peer", peer->name);
     if (!is_server(settings))
-        status.address = settings->server.text;
+        put_text(out, "address", settings->server.text);
     else if (links->last_seen)
-        status.address =
-            sockaddr_format(address, links->line ? &links->line->address : &links->address);
+        put_address(out, "address", links->line ? &links->line->address : &links->address);
     if (!list_is_empty(&links->standby))
-        status.standby = sockaddr_format(standby, &spare_at(links->standby.prev)->address);
-    control_put_peer(out, &status);
+        put_address(out, "standby", &spare_at(links->standby.prev)->address);
+    put_number(out, "online", is_online);
+    put_number(out, "last_seen", links->last_seen ? (uint64_t)time(NULL) - away_ms / 1000 : 0);
+    put_number(out, "open_streams", links->in_state[LINK_STREAM]);
+    put_number(out, "spare_links", count_links(links->in_state, SPARE_STATES));
+    put_number(out, "bytes_sent", peer->meter.sent);
+    put_number(out, "bytes_received", peer->meter.received);
 }
 
 /* The addresses for users that cannot be had yet. */
@@ -83,91 +55,98 @@ static void put_waiting(FILE *out, const struct control *control, const char *na
 {
     router_lock(control->router);
     for (size_t i = 0; i < control->router->settings->entrance_count; i++)
-        if (control->entrances[i].fault)
-            control_put(out, name, "%s", control->entrances[i].fault);
+        if (!control->entrances[i].is_open)
+            put_text(out, name, control->entrances[i].fault.text);
     router_unlock(control->router);
 }
 
-static void send_status(struct control_session *session)
+static void answer_status(FILE *out, const struct control *control)
 {
-    const struct router *router = session->control->router;
-    struct answer answer;
+    const struct router *router = control->router;
 
-    if (answer_open(&answer)) {
-        router_lock(router);
-        LIST_EACH (node, &router->peers.all) {
-            const struct peer *peer = CONTAINER_OF(node, struct peer, node);
+    router_lock(router);
+    LIST_EACH (node, &router->peers.all) {
+        const struct peer *peer = CONTAINER_OF(node, struct peer, node);
 
-            if (peer->key_count > 0 || !is_server(router->settings))
-                put_peer(answer.out, peer);
-        }
-        router_unlock(router);
-        put_waiting(answer.out, session->control, "waiting");
+        if (peer->key_count > 0 || !is_server(router->settings))
+            put_peer(out, peer);
     }
-    answer_send(&answer, session);
+    router_unlock(router);
+    put_waiting(out, control, "waiting");
 }
 
-/* The request is only peeked at, so it needs no buffer while it is incomplete. */
-static void read_request(struct control_session *session)
+static void answer_reload(FILE *out, struct control *control)
 {
-    char bytes[CONTROL_REQUEST_BYTES];
-    const ssize_t len = recv(session->endpoint.watch.fd, bytes, sizeof bytes, MSG_PEEK);
-    const enum control_request request = control_parse_request(bytes, len > 0 ? (size_t)len : 0);
+    struct notes notes = {0};
+    const size_t keys = control->reload(control, &notes);
 
-    if (request == CONTROL_STATUS) {
-        send_status(session);
-    } else if (request == CONTROL_RELOAD) {
-        session->state = SESSION_QUEUED;
-        session->deadline = NEVER;
-        session->control->reload(session->control->owner);
-    } else if (request == CONTROL_UNKNOWN || session->endpoint.watch.ended) {
-        send_fault(session, "the daemon does not know this request");
-    }
-}
-
-static void run_session(struct task *task)
-{
-    struct control_session *session = CONTAINER_OF(task, struct control_session, task);
-
-    if (session->state == SESSION_FREE)
-        return;
-    if (session->state == SESSION_READING)
-        read_request(session);
-    endpoint_flush(&session->endpoint);
-    if ((session->state == SESSION_WRITING && !session->endpoint.queue) ||
-        clock_now() >= session->deadline)
-        end_session(session);
-    else
-        task_schedule_at(task, session->deadline);
-}
-
-static struct control_session *free_session(struct control *control)
-{
-    for (size_t i = 0; i < CONTROL_SESSIONS; i++)
-        if (control->sessions[i].state == SESSION_FREE)
-            return &control->sessions[i];
-    return NULL;
-}
-
-static bool has_room(void *owner)
-{
-    return free_session(owner) != NULL;
+    for (size_t i = 0; i < notes.count; i++)
+        put_text(out, notes.list[i].kind == NOTE_INFO ? "note" : "fault", notes.list[i].text);
+    notes_free(&notes);
+    put_waiting(out, control, "note");
+    put_number(out, "keys", keys);
 }
 
 /* The socket's mode says the same, but anyone who owns its directory could change that. */
-static void on_accepted(void *owner, int fd, const union sockaddr_any *from)
+static bool may_ask(int fd)
 {
-    struct control_session *session = free_session(owner);
     struct ucred caller;
 
-    (void)from;
-    socket_adopt(&session->endpoint, fd, AF_UNIX, SOCKET_LINK);
-    session->state = SESSION_READING;
-    session->deadline = clock_now() + REQUEST_MS;
-    task_schedule(&session->task);
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) != 0 ||
-        (caller.uid != 0 && caller.uid != geteuid()))
-        send_fault(session, "Permission denied: only the daemon's user and root may ask");
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) == 0 &&
+           (caller.uid == 0 || caller.uid == geteuid());
+}
+
+static void answer(FILE *out, FILE *in, struct control *control)
+{
+    char request[REQUEST_BYTES] = "";
+
+    if (!may_ask(fileno(in)))
+        put_text(out, "fault", "Permission denied: only the daemon's user and root may ask");
+    else if (!fgets(request, sizeof request, in))
+        put_text(out, "fault", "the daemon got no request");
+    else if (strcmp(request, "status\n") == 0)
+        answer_status(out, control);
+    else if (strcmp(request, "reload\n") == 0)
+        answer_reload(out, control);
+    else
+        put_text(out, "fault", "the daemon does not know this request");
+    put_text(out, "end", "");
+}
+
+/* The answer is put together in memory, so that no slow reader keeps the lock taken. */
+static void run_session(struct control *control, FILE *in)
+{
+    const struct timeval to_ask = {.tv_sec = REQUEST_SECONDS}, to_read = {.tv_sec = ANSWER_SECONDS};
+    char *bytes = NULL;
+    size_t len;
+    FILE *out = open_memstream(&bytes, &len);
+
+    if (!out)
+        return;
+    setsockopt(fileno(in), SOL_SOCKET, SO_RCVTIMEO, &to_ask, sizeof to_ask);
+    setsockopt(fileno(in), SOL_SOCKET, SO_SNDTIMEO, &to_read, sizeof to_read);
+    answer(out, in, control);
+    if (fclose(out) == 0)
+        send(fileno(in), bytes, len, 0);
+    free(bytes);
+}
+
+static void serve(void *argument)
+{
+    struct control *control = argument;
+
+    for (;;) {
+        const int fd = accept4(control->listener.watch.fd, NULL, NULL, SOCK_CLOEXEC);
+        FILE *in = fd >= 0 ? fdopen(fd, "r") : NULL;
+
+        if (in) {
+            run_session(control, in);
+            fclose(in);
+        } else {
+            close(fd);
+            uv_sleep(PAUSE_MS);
+        }
+    }
 }
 
 bool control_open(struct control *control, const char *path, struct error *error)
@@ -181,56 +160,20 @@ bool control_open(struct control *control, const char *path, struct error *error
     return errno == 0 || error_set_errno(error, "cannot listen on %s", path);
 }
 
-bool control_start(struct control *control, struct loop *loop, void (*reload)(void *owner),
-                   void *owner, struct error *error)
+bool control_start(struct control *control, struct error *error)
 {
-    static const struct listener_events events = {has_room, on_accepted, NULL};
-
-    control->reload = reload;
-    control->owner = owner;
-    control->listener.events = &events;
-    control->listener.owner = control;
-    for (size_t i = 0; i < CONTROL_SESSIONS; i++) {
-        struct control_session *session = &control->sessions[i];
-
-        session->control = control;
-        task_init(&session->task, loop, run_session);
-        endpoint_init(&session->endpoint, &session->task);
-    }
-    errno = -listener_start(&control->listener, loop);
-    return errno == 0 || error_set_errno(error, "cannot watch the control socket");
+    if (!control->listener.is_open)
+        return true;
+    fcntl(control->listener.watch.fd, F_SETFL, 0); /* its threads block */
+    for (unsigned i = 0; i < CONTROL_SESSIONS; i++)
+        if (!thread_start(serve, control))
+            return error_set(error, NO_THREAD);
+    return true;
 }
 
+/* The socket stays open, since threads wait on it. */
 void control_close(struct control *control)
 {
-    listener_close(&control->listener, false);
-}
-
-void control_reload_started(struct control *control)
-{
-    for (size_t i = 0; i < CONTROL_SESSIONS; i++)
-        if (control->sessions[i].state == SESSION_QUEUED)
-            control->sessions[i].state = SESSION_RELOADING;
-}
-
-static void send_reload_result(struct control_session *session, const struct notes *notes,
-                               size_t keys)
-{
-    struct answer answer;
-
-    if (answer_open(&answer)) {
-        for (size_t i = 0; i < notes->count; i++)
-            control_put(answer.out, notes->list[i].kind == NOTE_INFO ? "note" : "fault", "%s",
-                        notes->list[i].text);
-        put_waiting(answer.out, session->control, "note");
-        control_put(answer.out, "keys", "%zu", keys);
-    }
-    answer_send(&answer, session);
-}
-
-void control_reload_done(struct control *control, const struct notes *notes, size_t keys)
-{
-    for (size_t i = 0; i < CONTROL_SESSIONS; i++)
-        if (control->sessions[i].state == SESSION_RELOADING)
-            send_reload_result(&control->sessions[i], notes, keys);
+    if (control->listener.is_open)
+        unlink(control->listener.at.local.sun_path);
 }

@@ -1,47 +1,32 @@
-/* The daemon's end of the control socket. Only the main thread calls these, without the lock. All
- * of them do nothing if there is no socket. */
+/* The daemon's end of the control socket.
+ *
+ * A request is one line. Its answer is a series of fields, each NAME=VALUE and a zero byte, of
+ * which the last is `end`. A reader skips fields that it does not know, so the command can be newer
+ * or older than the daemon.
+ *
+ *     status    for each peer: peer, online, address, standby, last_seen, open_streams,
+ *               spare_links, bytes_sent, bytes_received;
+ *               then waiting, for each address for users that it cannot listen on
+ *     reload    any number of fault and note, and then keys */
 #ifndef NHKEX_DAEMON_CONTROL_H
 #define NHKEX_DAEMON_CONTROL_H
 
-#include "daemon/admin/control_wire.h"
-#include "daemon/net/listener.h"
 #include "daemon/route/entrance.h"
 
-#define CONTROL_SESSIONS 4 /* at once; more wait in the kernel's queue */
-
-struct control_session {
-    struct control *control;
-    enum {
-        SESSION_FREE,
-        SESSION_READING,
-        SESSION_QUEUED,
-        SESSION_RELOADING,
-        SESSION_WRITING
-    } state;
-    struct task task;
-    struct endpoint endpoint;
-    uint64_t deadline;
-};
+#define CONTROL_SESSIONS 4 /* at once, each on a thread; more wait in the kernel's queue */
 
 struct control {
-    /* Set these two before control_start. */
+    struct listener listener;
+
+    /* Set these before control_start. `reload` blocks, and returns the number of keys in force. */
     const struct router *router;
     const struct entrance *entrances;
-
-    struct listener listener;
-    void (*reload)(void *owner);
-    void *owner;
-    struct control_session sessions[CONTROL_SESSIONS];
+    size_t (*reload)(struct control *control, struct notes *notes);
 };
 
-/* `path` may be NULL. */
+/* All three do nothing if `path` is NULL. */
 bool control_open(struct control *control, const char *path, struct error *error);
-bool control_start(struct control *control, struct loop *loop, void (*reload)(void *owner),
-                   void *owner, struct error *error);
+bool control_start(struct control *control, struct error *error);
 void control_close(struct control *control);
-
-/* A request is answered by the first reload that starts after it. */
-void control_reload_started(struct control *control);
-void control_reload_done(struct control *control, const struct notes *notes, size_t keys);
 
 #endif

@@ -17,11 +17,6 @@
 
 enum { STATUS_SECONDS = 10, RELOAD_SECONDS = 300 };
 
-struct answer {
-    char *bytes;
-    size_t len;
-};
-
 static bool exchange(int fd, const char *request, FILE *out)
 {
     char block[65536];
@@ -32,20 +27,21 @@ static bool exchange(int fd, const char *request, FILE *out)
         return false;
     while ((len = recv(fd, block, sizeof block, 0)) > 0)
         fwrite(block, 1, (size_t)len, out);
+    fputc('\0', out); /* with the stream's own, this ends even an answer that is cut */
     return len == 0 || errno == ECONNRESET;
 }
 
-static bool fetch(struct answer *answer, const char *path, const char *request, time_t seconds)
+static bool fetch(char **answer, const char *path, const char *request, time_t seconds)
 {
     const struct timeval patience = {.tv_sec = seconds};
     union sockaddr_any address;
+    size_t len;
 
-    *answer = (struct answer){0};
     if (!sockaddr_from_path(&address, path))
         return !fail("%s: " LONG_PATH_FAULT, path);
 
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    FILE *out = open_memstream(&answer->bytes, &answer->len);
+    FILE *out = open_memstream(answer, &len);
 
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
@@ -66,21 +62,22 @@ static bool fetch(struct answer *answer, const char *path, const char *request, 
 }
 
 /* Reports the faults and notes of the answer. True if it is whole and has no fault. */
-static bool ask(struct answer *answer, const char *path, const char *request, time_t seconds)
+static bool ask(char **answer, const char *path, const char *request, time_t seconds)
 {
-    struct control_field field;
     bool whole = false, faulty = false;
 
     if (!fetch(answer, path, request, seconds))
         return false;
-    for (const char *at = answer->bytes;
-         control_next_field(&field, &at, answer->bytes + answer->len);) {
-        whole = control_field_is(&field, "end");
-        faulty |= control_field_is(&field, "fault");
-        if (control_field_is(&field, "fault") || control_field_is(&field, "note"))
-            report("%s", field.value);
-        else if (control_field_is(&field, "keys"))
-            report("reloaded: %s key%s", field.value, strcmp(field.value, "1") == 0 ? "" : "s");
+    EACH_FIELD (field, *answer) {
+        const char *fault = field_value(field, "fault"), *note = field_value(field, "note");
+        const char *keys = field_value(field, "keys");
+
+        whole = field_value(field, "end") != NULL;
+        faulty |= fault != NULL;
+        if (fault || note)
+            report("%s", fault ? fault : note);
+        if (keys)
+            report("reloaded: %s key%s", keys, strcmp(keys, "1") == 0 ? "" : "s");
     }
     if (!whole)
         report("%s: the answer is cut short; is that nhkexd's control socket?", path);
@@ -90,7 +87,7 @@ static bool ask(struct answer *answer, const char *path, const char *request, ti
 int command_reload(int argc, char **argv)
 {
     struct opt path = {.takes = "PATH", .help = "the daemon's --control socket", .required = true};
-    struct answer answer;
+    char *answer = NULL;
 
     options_parse(argc, argv, (struct opt *[]){&path, NULL},
                   "Has a daemon read its keys again, and returns once they are in force.",
@@ -98,17 +95,17 @@ int command_reload(int argc, char **argv)
 
     const bool reloaded = ask(&answer, path.value, "reload\n", RELOAD_SECONDS);
 
-    free(answer.bytes);
+    free(answer);
     return reloaded ? STATUS_DONE : STATUS_FAILED;
 }
 
 static bool show(struct status_view *view, const char *path)
 {
-    struct answer answer;
-    const bool shown = ask(&answer, path, "status\n", STATUS_SECONDS) &&
-                       status_view_add(view, path, answer.bytes, answer.len);
+    char *answer = NULL;
+    const bool shown =
+        ask(&answer, path, "status\n", STATUS_SECONDS) && status_view_add(view, path, answer);
 
-    free(answer.bytes);
+    free(answer);
     return shown;
 }
 

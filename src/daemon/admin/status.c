@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 /* The name and the address share what the other columns leave of 80. */
@@ -10,6 +9,32 @@ enum { SHARED_COLUMNS = 46, NARROWEST_ADDRESS = 21, LONGEST_TEXT = 256 };
 
 #define OTHER_COLUMNS " %7s %6s %6s\n"
 #define STATE_COLUMN " %-10s "
+
+const char *field_value(const char *field, const char *name)
+{
+    const size_t len = strlen(name);
+
+    return strncmp(field, name, len) == 0 && field[len] == '=' ? field + len + 1 : NULL;
+}
+
+/* A peer is its field `peer`, and those up to the next peer's. NULL if it lacks this one. */
+static const char *text_of(const char *peer, const char *name)
+{
+    EACH_FIELD (field, peer) {
+        if (field != peer && field_value(field, "peer"))
+            break;
+        if (field_value(field, name))
+            return field_value(field, name);
+    }
+    return NULL;
+}
+
+static uint64_t number_of(const char *peer, const char *name)
+{
+    const char *text = text_of(peer, name);
+
+    return text ? strtoull(text, NULL, 10) : 0;
+}
 
 /* Escapes the text, and pads or cuts it to `width` bytes, which are never fewer than its columns.
  */
@@ -29,19 +54,22 @@ static size_t format_cell(char cell[4 * LONGEST_TEXT], const char *text, size_t 
     return strlen(cell);
 }
 
-static void format_state(char text[16], const struct peer_status *peer, uint64_t now)
+static void format_state(char text[16], const char *peer, uint64_t now)
 {
     static const struct {
         unsigned seconds;
         char unit;
     } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
-    const uint64_t age = now > peer->last_seen ? now - peer->last_seen : 0;
+    const uint64_t last_seen = number_of(peer, "last_seen"),
+                   age = now > last_seen ? now - last_seen : 0;
     size_t i = 0;
 
     while (units[i].seconds > 1 && age < 2 * (uint64_t)units[i].seconds)
         i++;
-    if (peer->online || !peer->last_seen)
-        snprintf(text, 16, "%s", peer->online ? "online" : "never seen");
+    if (number_of(peer, "online"))
+        snprintf(text, 16, "online");
+    else if (!last_seen)
+        snprintf(text, 16, "never seen");
     else
         snprintf(text, 16, "%u%c ago", (unsigned)(age / units[i].seconds), units[i].unit);
 }
@@ -59,22 +87,22 @@ static void format_bytes(char text[16], uint64_t bytes)
         snprintf(text, 16, "%.*f%c", amount < 9.95, amount, *unit);
 }
 
-static void print_row(const struct peer_status *peer, size_t name_width, size_t address_width)
+static void print_row(const char *peer, size_t name_width, size_t address_width)
 {
     char name[4 * LONGEST_TEXT], address[4 * LONGEST_TEXT];
     char state[16], streams[24], sent[16], received[16];
 
-    format_cell(name, peer->name, name_width);
-    format_cell(address, peer->address, address_width);
+    format_cell(name, text_of(peer, "peer"), name_width);
+    format_cell(address, text_of(peer, "address"), address_width);
     format_state(state, peer, (uint64_t)time(NULL));
-    snprintf(streams, sizeof streams, "%" PRIu64, peer->open_streams);
-    format_bytes(sent, peer->bytes_sent);
-    format_bytes(received, peer->bytes_received);
+    snprintf(streams, sizeof streams, "%" PRIu64, number_of(peer, "open_streams"));
+    format_bytes(sent, number_of(peer, "bytes_sent"));
+    format_bytes(received, number_of(peer, "bytes_received"));
     printf("%-*s" STATE_COLUMN "%-*s" OTHER_COLUMNS, (int)name_width, name, state,
            (int)address_width, address, streams, sent, received);
-    if (!peer->standby)
+    if (!text_of(peer, "standby"))
         return;
-    format_cell(address, peer->standby, SHARED_COLUMNS - name_width);
+    format_cell(address, text_of(peer, "standby"), SHARED_COLUMNS - name_width);
     printf("%*s" STATE_COLUMN "%s\n", (int)name_width, "", "standby", address);
 }
 
@@ -87,14 +115,14 @@ static size_t widen(size_t width, const char *text)
 }
 
 /* A long address gives way to the names, since those are what an operator looks for. */
-static void print_table(const struct peer_status *peers, size_t count)
+static void print_table(const char **peers, size_t count)
 {
     size_t name_width = strlen("PEER"), address_width = strlen("ADDRESS"), online = 0;
 
     for (size_t i = 0; i < count; i++) {
-        name_width = widen(name_width, peers[i].name);
-        address_width = widen(address_width, peers[i].address);
-        online += peers[i].online != 0;
+        name_width = widen(name_width, text_of(peers[i], "peer"));
+        address_width = widen(address_width, text_of(peers[i], "address"));
+        online += number_of(peers[i], "online") != 0;
     }
 
     const size_t least = address_width < NARROWEST_ADDRESS ? address_width : NARROWEST_ADDRESS;
@@ -106,23 +134,24 @@ static void print_table(const struct peer_status *peers, size_t count)
     printf("%-*s" STATE_COLUMN "%-*s" OTHER_COLUMNS, (int)name_width, "PEER", "SEEN",
            (int)address_width, "ADDRESS", "STREAMS", "SENT", "RCVD");
     for (size_t i = 0; i < count; i++)
-        print_row(&peers[i], name_width, address_width);
+        print_row(peers[i], name_width, address_width);
     printf("%zu of %zu online\n", online, count);
 }
 
-static void print_json(struct json *json, const struct peer_status *peer, const char *daemon)
+static void print_json(struct json *json, const char *peer, const char *daemon)
 {
+    static const char *const numbers[] = {"open_streams", "spare_links", "bytes_sent",
+                                          "bytes_received"};
+
     json_object(json, NULL);
-    json_string(json, "name", peer->name);
-    json_bool(json, "online", peer->online);
-    json_string(json, "address", peer->address);
-    json_string(json, "standby", peer->standby);
-    json_integer(json, "open_streams", (int64_t)peer->open_streams);
-    json_integer(json, "spare_links", (int64_t)peer->spare_links);
-    json_integer(json, "bytes_sent", (int64_t)peer->bytes_sent);
-    json_integer(json, "bytes_received", (int64_t)peer->bytes_received);
-    if (peer->last_seen)
-        json_integer(json, "last_seen", (int64_t)peer->last_seen);
+    json_string(json, "name", text_of(peer, "peer"));
+    json_bool(json, "online", number_of(peer, "online"));
+    json_string(json, "address", text_of(peer, "address"));
+    json_string(json, "standby", text_of(peer, "standby"));
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        json_integer(json, numbers[i], (int64_t)number_of(peer, numbers[i]));
+    if (number_of(peer, "last_seen"))
+        json_integer(json, "last_seen", (int64_t)number_of(peer, "last_seen"));
     else
         json_null(json, "last_seen");
     json_string(json, "daemon", daemon);
@@ -132,55 +161,55 @@ static void print_json(struct json *json, const struct peer_status *peer, const 
 /* board-9 comes before board-10. */
 static int compare_peers(const void *a, const void *b)
 {
-    return strverscmp(((const struct peer_status *)a)->name, ((const struct peer_status *)b)->name);
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void add_waiting(struct status_view *view, const char *answer, size_t len)
+static void add_json(struct status_view *view, const char *daemon, const char *answer,
+                     const char **peers, size_t count)
 {
-    struct control_field field;
-    char text[4 * LONGEST_TEXT];
-
-    for (const char *at = answer; control_next_field(&field, &at, answer + len);) {
-        if (!control_field_is(&field, "waiting"))
-            continue;
-        format_cell(text, field.value, sizeof text);
-        if (view->as_json)
-            notes_add(&view->waiting, NOTE_INFO, "%s", field.value);
-        else
-            puts(text);
-    }
-}
-
-bool status_view_add(struct status_view *view, const char *daemon, const char *answer, size_t len)
-{
-    struct peer_status one;
-    size_t count = 0;
-
-    for (const char *at = answer; control_next_peer(&one, &at, answer + len);)
-        count++;
-
-    struct peer_status *peers = calloc(count + 1, sizeof *peers);
-    const char *at = answer;
-    char title[4 * LONGEST_TEXT];
-
-    if (!peers)
-        return !fail("out of memory");
-    for (size_t i = 0; i < count; i++)
-        control_next_peer(&peers[i], &at, answer + len);
-    qsort(peers, count, sizeof *peers, compare_peers);
-    if (view->as_json && view->daemons == 0) {
+    if (view->daemons == 0) {
         view->json.out = stdout;
         json_object(&view->json, NULL);
         json_array(&view->json, "peers");
     }
-    for (size_t i = 0; view->as_json && i < count; i++)
-        print_json(&view->json, &peers[i], daemon);
-    format_cell(title, daemon, 79);
-    if (!view->as_json && view->names_daemons)
-        printf("%s%s:\n", view->daemons > 0 ? "\n" : "", title);
-    if (!view->as_json)
-        print_table(peers, count);
-    add_waiting(view, answer, len);
+    for (size_t i = 0; i < count; i++)
+        print_json(&view->json, peers[i], daemon);
+    EACH_FIELD (field, answer)
+        if (field_value(field, "waiting"))
+            notes_add(&view->waiting, NOTE_INFO, "%s", field_value(field, "waiting"));
+}
+
+static void add_text(struct status_view *view, const char *daemon, const char *answer,
+                     const char **peers, size_t count)
+{
+    char text[4 * LONGEST_TEXT];
+
+    format_cell(text, daemon, 79);
+    if (view->names_daemons)
+        printf("%s%s:\n", view->daemons > 0 ? "\n" : "", text);
+    print_table(peers, count);
+    EACH_FIELD (field, answer)
+        if (field_value(field, "waiting") &&
+            format_cell(text, field_value(field, "waiting"), sizeof text))
+            puts(text);
+}
+
+bool status_view_add(struct status_view *view, const char *daemon, const char *answer)
+{
+    size_t count = 0;
+
+    EACH_FIELD (field, answer)
+        count += field_value(field, "peer") != NULL;
+
+    const char **peers = calloc(count + 1, sizeof *peers), **next = peers;
+
+    if (!peers)
+        return !fail("out of memory");
+    EACH_FIELD (field, answer)
+        if (field_value(field, "peer"))
+            *next++ = field;
+    qsort(peers, count, sizeof *peers, compare_peers);
+    (view->as_json ? add_json : add_text)(view, daemon, answer, peers, count);
     view->daemons++;
     free(peers);
     return true;

@@ -1,10 +1,18 @@
-/* Prints the answers of daemons to `status`, as tables of 80 columns or as one JSON object. */
+/* Reads the answers of control.h. It prints those to `status` as tables of 80 columns, or as one
+ * JSON object. An answer is a series of strings, and ends with an empty one. */
 #ifndef NHKEX_DAEMON_STATUS_H
 #define NHKEX_DAEMON_STATUS_H
 
-#include "daemon/admin/control_wire.h"
 #include "os/json.h"
 #include "os/notes.h"
+
+#include <string.h>
+
+#define EACH_FIELD(field, first)                                                                   \
+    for (const char *field = (first); *(field); (field) += strlen(field) + 1)
+
+/* The field's value if it has that name, or else NULL. */
+const char *field_value(const char *field, const char *name);
 
 struct status_view {
     bool as_json;
@@ -17,7 +25,7 @@ struct status_view {
 };
 
 /* False if memory is short. */
-bool status_view_add(struct status_view *view, const char *daemon, const char *answer, size_t len);
+bool status_view_add(struct status_view *view, const char *daemon, const char *answer);
 void status_view_end(struct status_view *view);
 
 #endif

@@ -160,8 +160,7 @@ static void run(struct task *task)
     } else if (error == UV_EBUSY) {
         task_schedule_at(task, clock_now() + NO_ROOM_MS);
     } else if (error != UV_EAGAIN) {
-        if (listener->events->failed)
-            listener->events->failed(listener->owner, &listener->at, error);
+        listener->events->failed(listener->owner, &listener->at, error);
         task_schedule_at(task, clock_now() + PAUSE_MS);
     }
 }
@@ -169,8 +168,7 @@ static void run(struct task *task)
 int listener_start(struct listener *listener, struct loop *loop)
 {
     task_init(&listener->task, loop, run);
-    return listener->is_open ? watch_start(&listener->watch, listener->watch.fd, &listener->task)
-                             : 0;
+    return watch_start(&listener->watch, listener->watch.fd, &listener->task);
 }
 
 void listener_close(struct listener *listener, bool drains)

@@ -11,7 +11,7 @@ struct listener_events {
     bool (*has_room)(void *owner);
     /* For a Unix socket, `from` is the listener's own address. */
     void (*accepted)(void *owner, int fd, const union sockaddr_any *from);
-    /* Optional. The listener pauses, and tries again by itself. */
+    /* The listener pauses, and tries again by itself. */
     void (*failed)(void *owner, const union sockaddr_any *at, int error);
 };
 
@@ -23,7 +23,7 @@ struct listener {
     int inherited; /* the descriptor that a service manager passed, or 0 */
     mode_t mode;   /* of a Unix socket, or 0 to follow the umask */
 
-    /* Private. */
+    /* The listener's own. */
     bool is_open;
     struct watch watch;
     struct task task;

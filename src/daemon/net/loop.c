@@ -101,6 +101,49 @@ static void on_mail(uv_async_t *wake)
     loop_unlock(loop);
 }
 
+struct call {
+    struct task task;
+    void (*function)(void *argument);
+    void *argument;
+    uv_sem_t done;
+};
+
+static void run_call(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+
+    if (call->function)
+        call->function(call->argument);
+    uv_sem_post(&call->done);
+}
+
+void loop_call(struct loop *loop, void (*function)(void *argument), void *argument)
+{
+    struct call call = {.function = function, .argument = argument};
+
+    task_init(&call.task, loop, run_call);
+    uv_sem_init(&call.done, 0);
+    loop_lock(loop);
+    task_wake(&call.task);
+    loop_unlock(loop);
+    uv_sem_wait(&call.done);
+    uv_sem_destroy(&call.done);
+}
+
+bool thread_start(void (*run)(void *argument), void *argument)
+{
+    uv_thread_t thread;
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    const bool started = uv_thread_create(&thread, run, argument) == 0;
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started && pthread_detach(thread) == 0;
+}
+
 static void run_job(void *argument)
 {
     struct job *job = argument;
@@ -115,23 +158,9 @@ static void run_job(void *argument)
 bool job_start(struct job *job, struct loop *loop, void (*work)(struct job *),
                void (*done)(struct task *))
 {
-    uv_thread_t thread;
-
     task_init(&job->task, loop, done);
     job->work = work;
-    return uv_thread_create(&thread, run_job, job) == 0 && pthread_detach(thread) == 0;
-}
-
-bool job_wait(const struct job *job, unsigned ms)
-{
-    for (;; uv_sleep(1)) {
-        loop_lock(job->task.loop);
-        const bool is_done = !list_is_empty(&job->task.mail) || !list_is_empty(&job->task.node);
-
-        loop_unlock(job->task.loop);
-        if (is_done || ms-- == 0)
-            return is_done;
-    }
+    return thread_start(run_job, job);
 }
 
 int watch_start(struct watch *watch, int fd, struct task *task)

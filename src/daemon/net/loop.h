@@ -114,8 +114,13 @@ void task_finish(struct task *task, void (*release)(struct task *));
 bool job_start(struct job *job, struct loop *loop, void (*work)(struct job *),
                void (*done)(struct task *));
 
-/* For a job whose loop has stopped: whether its work ends within that time. */
-bool job_wait(const struct job *job, unsigned ms);
+/* From another thread, without the lock: runs the function on the loop, after the tasks that have
+ * been woken before, and waits for it. The function may be NULL. */
+void loop_call(struct loop *loop, void (*function)(void *argument), void *argument);
+
+/* Nobody waits for this thread, and it takes no signal. */
+bool thread_start(void (*run)(void *argument), void *argument);
+#define NO_THREAD "cannot start a thread"
 
 int watch_start(struct watch *watch, int fd, struct task *task);
 void watch_stop(struct watch *watch);

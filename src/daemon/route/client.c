@@ -29,7 +29,7 @@ static bool dial(struct client *client, enum link_use use)
 {
     struct router *router = &client->router;
     const bool may_dial =
-        router->peers.key_count > 0 && router->phase != ROUTER_STOPPING && room_has_link(router);
+        router->peers.keys.count > 0 && router->phase != ROUTER_STOPPING && room_has_link(router);
     struct link *link = may_dial ? link_new(router) : NULL;
 
     if (!link)
@@ -40,7 +40,7 @@ static bool dial(struct client *client, enum link_use use)
         link_free(link);
         return false;
     }
-    memcpy(link->key_id, router->peers.keys->credential.id, sizeof link->key_id);
+    memcpy(link->key_id, router->peers.keys.list->credential.id, sizeof link->key_id);
     link_assign(link, client->server, use);
     link_set_state(link, LINK_DIALLING);
     if (use == FOR_REVERSE && client->requested > 0)
@@ -134,7 +134,7 @@ static enum nh_refusal find_key(void *owner, struct nh_header *header,
 
     if (link->state != LINK_DIALLING)
         return NH_REFUSE_KEY;
-    *credential = router->peers.keys->credential;
+    *credential = router->peers.keys.list->credential;
     *header = (struct nh_header){.scheme = router->settings->scheme};
     header->use = link->use == FOR_REVERSE ? NH_USE_REVERSE : NH_USE_FORWARD;
     memcpy(header->key_id, credential->id, sizeof header->key_id);

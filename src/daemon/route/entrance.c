@@ -32,7 +32,7 @@ static void admit_user(const struct entrance *entrance, const struct application
 {
     struct peers *peers = &entrance->router->peers;
     const char *service = entrance->setting->service, *name = entrance->setting->peer;
-    struct peer *only = peers->key_count > 0 ? peers->keys->peer : NULL;
+    struct peer *only = peers->keys.count > 0 ? peers->keys.list->peer : NULL;
     struct peer *peer = *name ? peer_find(peers, name) : only;
     struct user *user = peer ? NULL : user_new(entrance->router, NULL, service, app, from);
 
@@ -153,28 +153,23 @@ static int open_listeners(struct entrance *entrance, const struct sockaddr_list 
     return entrance->listener_count > 0 ? 0 : status;
 }
 
-/* Returns the fault, if there is one and memory for it. */
-static char *try_to_open(struct entrance *entrance)
+static bool try_to_open(struct entrance *entrance, struct error *error)
 {
     struct sockaddr_list list;
-    struct error error;
 
-    if (entrance_resolve(&list, entrance->setting, &error) == NOTE_INFO) {
-        const int status = open_listeners(entrance, &list);
+    if (entrance_resolve(&list, entrance->setting, error) != NOTE_INFO)
+        return false;
 
-        if (status == 0)
-            return NULL;
-        error_set(&error, "cannot listen on %s: %s", entrance->setting->address.text,
-                  strerror(-status));
-    }
-    return strdup(error.text);
+    const int status = open_listeners(entrance, &list);
+
+    return status == 0 || error_set(error, "cannot listen on %s: %s",
+                                    entrance->setting->address.text, strerror(-status));
 }
 
 bool entrance_open(struct entrance *entrance, const struct entrance_setting *setting)
 {
     *entrance = (struct entrance){.setting = setting};
-    entrance->fault = try_to_open(entrance);
-    entrance->is_open = entrance->listener_count > 0;
+    entrance->is_open = try_to_open(entrance, &entrance->fault);
     return entrance->is_open;
 }
 
@@ -204,43 +199,33 @@ static bool watch_listeners(struct entrance *entrance, struct error *error)
 
 /* Trying again. */
 
-static void attempt(struct job *job)
+static void start_late(void *argument)
 {
-    struct entrance *entrance = CONTAINER_OF(job, struct entrance, attempt);
-    char *fault = try_to_open(entrance);
-
-    router_lock(entrance->router);
-    free(entrance->fault);
-    entrance->fault = fault;
-    router_unlock(entrance->router);
-}
-
-static void on_attempted(struct task *task)
-{
-    struct entrance *entrance = CONTAINER_OF(task, struct entrance, attempt.task);
+    struct entrance *entrance = argument;
     struct router *router = entrance->router;
-    struct error error;
 
     router_lock(router);
-    entrance->is_open = entrance->listener_count > 0;
+    entrance->is_open = true;
     if (router->phase != ROUTER_RUNNING)
         entrance_close(entrance, false);
-    else if (!entrance->is_open)
-        alarm_set(&entrance->retry, clock_now() + RETRY_MS);
-    else if (watch_listeners(entrance, &error))
+    else if (watch_listeners(entrance, &entrance->fault))
         router_notice(router, "now listening on %s", entrance->setting->address.text);
     else
-        report("%s", error.text);
+        report("%s", entrance->fault.text);
     router_unlock(router);
 }
 
-static void on_retry(struct alarm *alarm)
+static void keep_trying(void *argument)
 {
-    struct entrance *entrance = CONTAINER_OF(alarm, struct entrance, retry);
+    struct entrance *entrance = argument;
+    struct error fault;
 
-    if (entrance->router->phase == ROUTER_RUNNING &&
-        !job_start(&entrance->attempt, entrance->router->loops, attempt, on_attempted))
-        alarm_set(alarm, clock_now() + RETRY_MS);
+    for (uv_sleep(RETRY_MS); !try_to_open(entrance, &fault); uv_sleep(RETRY_MS)) {
+        router_lock(entrance->router);
+        entrance->fault = fault;
+        router_unlock(entrance->router);
+    }
+    loop_call(entrance->router->loops, start_late, entrance);
 }
 
 bool entrance_start(struct entrance *entrance, struct router *router, struct error *error)
@@ -248,10 +233,6 @@ bool entrance_start(struct entrance *entrance, struct router *router, struct err
     entrance->router = router;
     if (entrance->is_open)
         return watch_listeners(entrance, error);
-    report("%s; trying again every few seconds", entrance->fault);
-    alarm_init(&entrance->retry, router->loops, on_retry);
-    router_lock(router);
-    alarm_set(&entrance->retry, clock_now() + RETRY_MS);
-    router_unlock(router);
-    return true;
+    report("%s; trying again every few seconds", entrance->fault.text);
+    return thread_start(keep_trying, entrance) || error_set(error, NO_THREAD);
 }

@@ -11,14 +11,12 @@
 struct entrance {
     const struct entrance_setting *setting;
     struct router *router;
-    bool is_open;
-    char *fault; /* why it is not, or NULL */
 
-    /* While it is not open, only its job may touch these. */
+    /* While it is not open, the listeners belong to the thread that tries again. */
+    bool is_open;
+    struct error fault; /* why it is not */
     struct listener *listeners;
     unsigned listener_count;
-    struct alarm retry;
-    struct job attempt;
 };
 
 /* These two block, and need no lock. The first gives the addresses to listen on, and returns

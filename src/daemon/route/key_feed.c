@@ -126,7 +126,7 @@ static void start_job(struct agreement *agreement, enum step step, void (*work)(
         return;
     if (step != PREPARING)
         key_out_discard(&agreement->file);
-    error_set(&agreement->error, "cannot start a thread");
+    error_set(&agreement->error, NO_THREAD);
     finish(agreement, KEY_NOT_INSTALLED);
 }
 

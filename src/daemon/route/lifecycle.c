@@ -30,10 +30,9 @@ static void rename_link(struct link *link, struct peer *peer)
     link_assign(link, peer, link->use);
 }
 
-bool router_set_keys(struct router *router, struct peer_key *keys, size_t count,
-                     struct notes *changes)
+bool router_set_keys(struct router *router, struct key_set *keys, struct notes *changes)
 {
-    if (!peers_set_keys(router, keys, count, changes))
+    if (!peers_set_keys(router, keys, changes))
         return false;
     LIST_EACH (node, &router->links.all) {
         struct link *link = CONTAINER_OF(node, struct link, node);

@@ -6,8 +6,7 @@
 
 /* As peers_set_keys. It then closes the links whose key is gone, or has lost the right to their
  * service; each worker does so in its next turns. A client starts to dial. */
-bool router_set_keys(struct router *router, struct peer_key *keys, size_t count,
-                     struct notes *changes);
+bool router_set_keys(struct router *router, struct key_set *keys, struct notes *changes);
 
 /* The first takes no new work. The second resets all streams and closes all links. */
 void router_drain(struct router *router);

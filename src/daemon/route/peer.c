@@ -56,7 +56,7 @@ struct peer *peer_add(struct router *router, const char *name)
 
     if (!peer)
         return NULL;
-    peer->name = memcpy(peer + 1, name, strlen(name));
+    peer->name = memcpy(peer + 1, name, strlen(name) + 1);
     found = tsearch(peer, &router->peers.by_name, compare_peers);
     if (!found) {
         free(peer);
@@ -73,7 +73,7 @@ struct peer *peer_add(struct router *router, const char *name)
 }
 
 /* A key starts with its id, so an id serves as a search key. */
-int compare_peer_keys(const void *a, const void *b)
+int compare_key_ids(const void *a, const void *b)
 {
     _Static_assert(offsetof(struct peer_key, credential.id) == 0, "the id comes first");
     return memcmp(a, b, NH_HEADER_KEY_ID_BYTES);
@@ -88,33 +88,42 @@ static void count_key(struct peers *peers, struct peer *peer, bool is_added, str
         notes_add(changes, NOTE_INFO, "%s the peer %s", is_added ? "added" : "dropped", peer->name);
 }
 
-bool peers_set_keys(struct router *router, struct peer_key *keys, size_t count,
-                    struct notes *changes)
+bool peers_set_keys(struct router *router, struct key_set *keys, struct notes *changes)
 {
     struct peers *peers = &router->peers;
+    const struct key_set old = peers->keys;
 
     ASSERT_LOCKED(router);
-    for (size_t i = 0; i < count; i++) {
-        keys[i].peer = peer_add(router, keys[i].name);
-        if (!keys[i].peer)
+    for (size_t i = 0; i < keys->count; i++) {
+        keys->list[i].peer = peer_add(router, keys->list[i].name);
+        if (!keys->list[i].peer)
             return false;
     }
-    for (size_t i = 0; i < count; i++)
-        count_key(peers, keys[i].peer, true, changes);
-    for (size_t i = 0; i < peers->key_count; i++)
-        count_key(peers, peers->keys[i].peer, false, changes);
-    if (peers->keys)
-        sodium_memzero(peers->keys, peers->key_count * sizeof *keys);
-    free(peers->keys);
-    peers->keys = keys;
-    peers->key_count = count;
+    for (size_t i = 0; i < keys->count; i++)
+        count_key(peers, keys->list[i].peer, true, changes);
+    for (size_t i = 0; i < old.count; i++)
+        count_key(peers, old.list[i].peer, false, changes);
+    peers->keys = *keys;
+    *keys = old;
     return true;
+}
+
+static void wipe_key(void *key)
+{
+    sodium_memzero(key, sizeof(struct peer_key));
+}
+
+void key_set_free(struct key_set *keys)
+{
+    tdestroy(keys->by_id, wipe_key);
+    free(keys->list);
+    *keys = (struct key_set){0};
 }
 
 const struct peer_key *peer_key_find(const struct peers *peers,
                                      const uint8_t id[NH_HEADER_KEY_ID_BYTES])
 {
-    if (peers->key_count == 0)
-        return NULL;
-    return bsearch(id, peers->keys, peers->key_count, sizeof *peers->keys, compare_peer_keys);
+    const struct peer_key *const *found = tfind(id, &peers->keys.by_id, compare_key_ids);
+
+    return found ? *found : NULL;
 }

@@ -27,16 +27,21 @@ struct peer {
 
 struct peer_key {
     struct nh_credential credential;
-    const char *name;  /* read only by peers_set_keys */
-    struct peer *peer; /* set by it */
+    const char *name, *path; /* of the peer and the file; they last until the next reading */
+    struct peer *peer;       /* set by peers_set_keys */
+};
+
+struct key_set {
+    struct peer_key *list;
+    size_t count;
+    void *by_id; /* a tree of them, for tsearch with compare_key_ids */
 };
 
 struct peers {
     struct list all;
     void *by_name;
-    unsigned count;        /* of those that have a key */
-    struct peer_key *keys; /* in the order of their ids */
-    size_t key_count;
+    unsigned count; /* of those that have a key */
+    struct key_set keys;
 };
 
 /* Finds the peer, or adds it. NULL if memory is short. */
@@ -46,12 +51,13 @@ struct peer *peer_add(struct router *router, const char *name);
 int compare_peer_names(const char *a, const char *b);
 struct peer *peer_find(struct peers *peers, const char *name); /* one that has a key, or NULL */
 
-/* Takes the array, which is in the order of compare_peer_keys, and wipes and frees the last one.
- * `changes`, unless NULL, gets the peers that came and went. False if memory is short, and then
- * nothing has changed. */
-bool peers_set_keys(struct router *router, struct peer_key *keys, size_t count,
-                    struct notes *changes);
-int compare_peer_keys(const void *a, const void *b);
+/* Swaps `keys` with the set in force. `changes`, unless NULL, gets the peers that came and went.
+ * False if memory is short, and then nothing has changed. */
+bool peers_set_keys(struct router *router, struct key_set *keys, struct notes *changes);
+
+/* These need no lock. The first wipes the keys too. */
+void key_set_free(struct key_set *keys);
+int compare_key_ids(const void *a, const void *b);
 
 const struct peer_key *peer_key_find(const struct peers *peers,
                                      const uint8_t id[NH_HEADER_KEY_ID_BYTES]); /* or NULL */

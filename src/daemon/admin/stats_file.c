@@ -1,10 +1,15 @@
-#include "daemon/admin/metrics.h"
+#include "daemon/admin/stats_file.h"
 
 #include "daemon/net/log_writer.h"
+#include "os/replace.h"
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum { UPDATE_SECONDS = 1 };
 
 struct writer {
     FILE *out;
@@ -12,6 +17,7 @@ struct writer {
     const char *name; /* of the metric in hand */
 };
 
+/* The path of the file, less its suffix, which no other daemon of the host can have. */
 static void make_label(char *label, const char *path)
 {
     const char *dot = strrchr(path, '.');
@@ -54,18 +60,18 @@ static void put_single(struct writer *writer, const char *name, const char *type
     put_sample(writer, NULL, NULL, NULL, value);
 }
 
-void metrics_write(FILE *out, const struct router *router, const char *path)
+static void write_metrics(FILE *out, const struct router *router)
 {
     const struct service *unnamed = &router->services.unnamed;
     struct writer writer = {.out = out};
 
-    make_label(writer.daemon, path);
+    make_label(writer.daemon, router->settings->stats_path);
     put_single(&writer, "open_streams", "gauge", "Streams open now.", room_slots_in_use(router));
     put_single(&writer, "max_streams", "gauge", "The limit on open streams.",
                router->room.most_slots);
     put_single(&writer, "parked_links", "gauge", "Spare links, which wait for a user.",
                count_links(router->links.in_state, SPARE_STATES));
-    put_single(&writer, "keys", "gauge", "Keys in force.", router->peers.key_count);
+    put_single(&writer, "keys", "gauge", "Keys in force.", router->peers.keys.count);
     put_single(&writer, "peers_online", "gauge", "Peers that have a link.",
                router->links.peers_online);
     put_single(&writer, "log_lines_lost_total", "counter", "Log lines that nobody read in time.",
@@ -88,4 +94,61 @@ void metrics_write(FILE *out, const struct router *router, const char *path)
         put_sample(&writer, service, "direction", "sent", service->meter.sent);
         put_sample(&writer, service, "direction", "received", service->meter.received);
     }
+}
+
+/* An idle daemon leaves the disk alone, which may be a board's SD card. A collector runs as another
+ * user, so everyone may read the file. A failure is logged once. */
+static void update(struct stats_file *file)
+{
+    char *text = NULL;
+    size_t len;
+    FILE *out = open_memstream(&text, &len);
+    struct error error;
+
+    if (!out)
+        return;
+    router_lock(file->router);
+    write_metrics(out, file->router);
+    router_unlock(file->router);
+    if (fclose(out) == 0 && (file->has_failed || !file->text || strcmp(text, file->text) != 0)) {
+        const bool written =
+            replace_file(file->router->settings->stats_path, text, len, 0644, &error);
+
+        if (!written && !file->has_failed)
+            report("%s", error.text);
+        file->has_failed = !written;
+    }
+    free(file->text);
+    file->text = text;
+}
+
+static void keep_updating(void *argument)
+{
+    struct stats_file *file = argument;
+
+    for (;;) {
+        uv_sleep(1000 * UPDATE_SECONDS);
+        pthread_mutex_lock(&file->writing);
+        update(file);
+        pthread_mutex_unlock(&file->writing);
+    }
+}
+
+bool stats_file_start(struct stats_file *file, const struct router *router)
+{
+    *file = (struct stats_file){.router = router, .writing = PTHREAD_MUTEX_INITIALIZER};
+    if (!router->settings->stats_path)
+        return true;
+    update(file);
+    return thread_start(keep_updating, file);
+}
+
+/* It keeps the mutex, so that no write starts which the exit would cut short. */
+void stats_file_finish(struct stats_file *file)
+{
+    const struct timespec deadline = {.tv_sec = time(NULL) + 1 + UPDATE_SECONDS};
+
+    if (file->router->settings->stats_path &&
+        pthread_mutex_timedlock(&file->writing, &deadline) == 0)
+        update(file);
 }
