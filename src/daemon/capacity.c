@@ -26,20 +26,14 @@ static long clamp(long value, long low, long high)
     return capped < low ? low : capped;
 }
 
-void capacity_raise_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-static long descriptor_limit(void)
+unsigned capacity_raise_limit(void)
 {
     struct rlimit limit = {0};
 
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     getrlimit(RLIMIT_NOFILE, &limit);
-    return limit.rlim_cur < MOST_FDS ? (long)limit.rlim_cur : MOST_FDS;
+    return (unsigned)earlier(limit.rlim_cur, MOST_FDS);
 }
 
 /* Inherited descriptors have low numbers. */
@@ -128,7 +122,7 @@ static long count_awaited(const struct settings *settings, const struct entrance
 bool capacity_plan(struct capacity *capacity, const struct settings *settings,
                    const struct entrance *entrances, struct error *error)
 {
-    const long limit = descriptor_limit();
+    const long limit = capacity->limit;
     const long workers = settings->workers ? (long)settings->workers
                                            : clamp(limit / FDS_PER_DEFAULT_WORKER, 1,
                                                    clamp(available_cpus(), 1, MAX_WORKERS));

@@ -11,9 +11,10 @@ struct capacity {
     unsigned descriptors; /* that are left for links and applications */
 };
 
-void capacity_raise_limit(void);
+/* Returns the limit on descriptors. */
+unsigned capacity_raise_limit(void);
 
-/* Call it with the listening sockets open, and no loop yet. */
+/* Call it with `limit` set, the listening sockets open, and no loop yet. */
 bool capacity_plan(struct capacity *capacity, const struct settings *settings,
                    const struct entrance *entrances, struct error *error);
 

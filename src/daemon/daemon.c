@@ -1,4 +1,4 @@
-#include "daemon/daemon.h"
+#include "daemon/commands.h"
 
 #include "daemon/admin/control.h"
 #include "daemon/admin/monitor.h"
@@ -224,10 +224,10 @@ static bool init_router(struct daemon *daemon, struct key_set *keys, unsigned de
 {
     const struct settings *settings = daemon->settings;
     const struct workers *workers = &daemon->workers;
-    bool done =
-        is_server(settings)
-            ? server_init(daemon->router, settings, workers->loops, workers->count, descriptors)
-            : client_init(&daemon->client, settings, workers->loops, workers->count, descriptors);
+    bool done = is_server(settings) ? router_init(daemon->router, settings, &server_role,
+                                                  workers->loops, workers->count, descriptors)
+                                    : client_init(&daemon->client, settings, workers->loops,
+                                                  workers->count, descriptors);
 
     router_lock(daemon->router);
     done = done && router_set_keys(daemon->router, keys, NULL);
@@ -235,23 +235,14 @@ static bool init_router(struct daemon *daemon, struct key_set *keys, unsigned de
     return done || error_set(error, "out of memory");
 }
 
-static void look_up_name(const struct router *router, struct remote *remote)
+/* So that a mistyped name shows at once. */
+static void look_up_early(const struct router *router, struct remote *remote)
 {
     if (!remote || !remote->address->host[0])
         return;
+    router_lock(router);
     remote->logs_failure = router->settings->verbosity != LOG_QUIET;
     remote_look_up(remote, router->loops, NULL);
-}
-
-/* So that a mistyped one shows at once. */
-static void look_up_names(struct daemon *daemon)
-{
-    const struct router *router = daemon->router;
-
-    router_lock(router);
-    for (struct service *service = router->services.unnamed.next; service; service = service->next)
-        look_up_name(router, service->target);
-    look_up_name(router, is_server(daemon->settings) ? NULL : &daemon->client.remote);
     router_unlock(router);
 }
 
@@ -266,9 +257,8 @@ static bool start_threads(struct daemon *daemon, struct error *error)
 static bool start(struct daemon *daemon, struct key_set *keys, struct error *error)
 {
     const struct settings *settings = daemon->settings;
-    struct capacity capacity;
+    struct capacity capacity = {.limit = capacity_raise_limit()};
 
-    capacity_raise_limit();
     remove_own_leftovers(settings);
     if (!open_entrances(daemon, error) ||
         !control_open(&daemon->control, settings->control_path, error) ||
@@ -287,7 +277,10 @@ static bool start(struct daemon *daemon, struct key_set *keys, struct error *err
     if (!stats_file_start(&daemon->stats_file, daemon->router))
         return error_set(error, NO_THREAD);
     monitor_log_ready(&daemon->monitor, daemon->entrances);
-    look_up_names(daemon);
+    for (struct service *service = &daemon->router->services.unnamed; service;
+         service = service->next)
+        look_up_early(daemon->router, service->target);
+    look_up_early(daemon->router, is_server(settings) ? NULL : &daemon->client.remote);
     return start_threads(daemon, error);
 }
 

@@ -1,9 +1,7 @@
-#include "daemon/admin/control_command.h"
 #include "daemon/admin/systemd.h"
-#include "daemon/daemon.h"
+#include "daemon/commands.h"
 #include "daemon/net/log_writer.h"
 #include "daemon/options.h"
-#include "daemon/pipe.h"
 #include "daemon/preflight.h"
 #include "os/program.h"
 

@@ -6,7 +6,7 @@
 #include "os/notes.h"
 
 /* argv[0] is the subcommand, and a service manager passes that many sockets. It exits after --help.
- * After a fault it goes on, to find the others. Call settings_free either way. */
+ * After a fault it goes on, to find the others. */
 void settings_parse(struct settings *settings, struct notes *faults, int argc, char **argv,
                     int inherited);
 

@@ -218,8 +218,8 @@ void daemon_start(struct site *site)
     bool started = workers_init(workers, fleet.is_large ? 1 : (unsigned)draw(1, 3), &error) &&
                    (site->board ? client_init(&daemon->client, settings, workers->loops,
                                               workers->count, site->descriptors)
-                                : server_init(router_of(site), settings, workers->loops,
-                                              workers->count, site->descriptors));
+                                : router_init(router_of(site), settings, &server_role,
+                                              workers->loops, workers->count, site->descriptors));
 
     for (size_t i = 0; started && i < settings->entrance_count; i++)
         started = entrance_open(&daemon->entrances[i], &settings->entrances[i]) &&

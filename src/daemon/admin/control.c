@@ -157,12 +157,13 @@ bool control_open(struct control *control, const char *path, struct error *error
         return error_set(error, "--control %s: " LONG_PATH_FAULT, path);
     control->listener.mode = 0600;
     errno = -listener_open(&control->listener);
-    return errno == 0 || error_set_errno(error, "cannot listen on %s", path);
+    control->is_open = errno == 0;
+    return control->is_open || error_set_errno(error, "cannot listen on %s", path);
 }
 
 bool control_start(struct control *control, struct error *error)
 {
-    if (!control->listener.is_open)
+    if (!control->is_open)
         return true;
     fcntl(control->listener.watch.fd, F_SETFL, 0); /* its threads block */
     for (unsigned i = 0; i < CONTROL_SESSIONS; i++)
@@ -174,6 +175,6 @@ bool control_start(struct control *control, struct error *error)
 /* The socket stays open, since threads wait on it. */
 void control_close(struct control *control)
 {
-    if (control->listener.is_open)
+    if (control->is_open)
         unlink(control->listener.at.local.sun_path);
 }

@@ -17,6 +17,7 @@
 
 struct control {
     struct listener listener;
+    bool is_open;
 
     /* Set these before control_start. `reload` blocks, and returns the number of keys in force. */
     const struct router *router;

@@ -9,13 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    LONGEST_BACKLOG = 65536,
-    ACCEPTS_PER_TURN = 16,
-    NO_ROOM_MS = 1, /* room is being made already */
-    PAUSE_MS = 100,
-};
-
 static int option_of(int fd, int name)
 {
     int value = 0;
@@ -114,74 +107,33 @@ int listener_open(struct listener *listener)
     if (listener->kind == SOCKET_LINK)
         socket_delay_acks(fd);
     listener->watch.fd = fd;
-    listener->is_open = true;
     return 0;
 }
 
-/* Returns 0 after `most` connections, or else the error that stopped it. */
-static int accept_some(struct listener *listener, unsigned most)
+int listener_accept(const struct listener *listener, union sockaddr_any *from)
 {
-    const struct listener_events *events = listener->events;
-    const int family = listener->at.any.sa_family;
+    const int fd = accept4(listener->watch.fd, &from->any, &(socklen_t){sizeof *from},
+                           SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    for (unsigned i = 0; i < most; i++) {
-        union sockaddr_any from;
-
-        if (!events->has_room(listener->owner))
-            return UV_EBUSY;
-
-        const int fd = accept4(listener->watch.fd, &from.any, &(socklen_t){sizeof from},
-                               SOCK_CLOEXEC | SOCK_NONBLOCK);
-
-        if (fd < 0 && errno == ECONNABORTED)
-            continue;
-        if (fd < 0)
-            return -errno;
-        /* It may have been queued before this process could set the listener's options. */
-        if (listener->inherited)
-            socket_prepare(fd, &listener->at, listener->kind);
-        else if (listener->kind == SOCKET_APPLICATION)
-            socket_reset_on_close(fd, true);
-        if (family == AF_UNIX)
-            from = listener->at;
-        sockaddr_unmap(&from);
-        events->accepted(listener->owner, fd, &from);
-    }
-    return 0;
+    if (fd < 0)
+        return -errno;
+    /* It may have been queued before this process could set the listener's options. */
+    if (listener->inherited)
+        socket_prepare(fd, &listener->at, listener->kind);
+    else if (listener->kind == SOCKET_APPLICATION)
+        socket_reset_on_close(fd, true);
+    if (listener->at.any.sa_family == AF_UNIX)
+        *from = listener->at;
+    sockaddr_unmap(from);
+    return fd;
 }
 
-static void run(struct task *task)
-{
-    struct listener *listener = CONTAINER_OF(task, struct listener, task);
-    const int error = listener->is_open ? accept_some(listener, ACCEPTS_PER_TURN) : UV_EAGAIN;
-
-    if (error == 0) {
-        task_schedule(task);
-    } else if (error == UV_EBUSY) {
-        task_schedule_at(task, clock_now() + NO_ROOM_MS);
-    } else if (error != UV_EAGAIN) {
-        listener->events->failed(listener->owner, &listener->at, error);
-        task_schedule_at(task, clock_now() + PAUSE_MS);
-    }
-}
-
-int listener_start(struct listener *listener, struct loop *loop)
-{
-    task_init(&listener->task, loop, run);
-    return watch_start(&listener->watch, listener->watch.fd, &listener->task);
-}
-
-void listener_close(struct listener *listener, bool drains)
+void listener_close(struct listener *listener)
 {
     const int fd = listener->watch.fd;
 
-    if (!listener->is_open)
-        return;
-    listener->is_open = false;
     if (!listener->inherited && listener->at.any.sa_family == AF_UNIX)
         unlink(listener->at.local.sun_path);
-    if (drains)
-        accept_some(listener, LONGEST_BACKLOG);
     if (listener->watch.task)
         watch_stop(&listener->watch);
     close(fd);

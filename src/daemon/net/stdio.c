@@ -23,7 +23,8 @@ struct transfer {
 struct stdio {
     struct transfer input, output;
     struct endpoint *endpoint; /* from its first transfer until it is closed */
-    bool input_ended, output_ended, closed_cleanly;
+    bool input_ended, closed_cleanly;
+    atomic_bool output_ended;
 };
 
 /* A pipe of the default 64 KiB costs a switch of threads for every record. But Linux allows a user

@@ -11,6 +11,6 @@ extern const struct endpoint_ops stdio_ops;
 struct stdio *stdio_new(void);
 
 bool stdio_closed_cleanly(const struct stdio *stdio);
-bool stdio_output_has_ended(const struct stdio *stdio);
+bool stdio_output_has_ended(const struct stdio *stdio); /* from any thread */
 
 #endif

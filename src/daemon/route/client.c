@@ -30,16 +30,12 @@ static bool dial(struct client *client, enum link_use use)
     struct router *router = &client->router;
     const bool may_dial =
         router->peers.keys.count > 0 && router->phase != ROUTER_STOPPING && room_has_link(router);
-    struct link *link = may_dial ? link_new(router) : NULL;
+    struct link *link =
+        may_dial ? link_new(router, (struct link_source){.server = &client->remote}, &events)
+                 : NULL;
 
     if (!link)
         return false;
-    link->stream =
-        stream_dial(link_loop(link), &router->link_settings, &client->remote, &events, link);
-    if (!link->stream) {
-        link_free(link);
-        return false;
-    }
     memcpy(link->key_id, router->peers.keys.list->credential.id, sizeof link->key_id);
     link_assign(link, client->server, use);
     link_set_state(link, LINK_DIALLING);
@@ -100,7 +96,7 @@ static void dial_for_users(struct client *client, unsigned lacking)
         client->user_dials--;
 }
 
-/* Starts the links that are wanted and that no pause holds back, and sets the alarm for the rest.
+/* Starts the links that are wanted and that no pause holds back, and sets the timer for the rest.
  */
 static void settle(struct peer *server)
 {
@@ -112,7 +108,7 @@ static void settle(struct peer *server)
     if (client->key_link && now >= client->key_due)
         link_close(client->key_link, STREAM_SILENT, "timed out: the server installed no key");
     else if (client->key_link)
-        alarm_set(&server->alarm, client->key_due);
+        peer_settle_at(server, client->key_due);
     dial_for_users(client, lacking);
     for (enum link_use use = 0; use < LINK_USES; use++) {
         uint64_t due;
@@ -120,7 +116,7 @@ static void settle(struct peer *server)
         while ((due = next_dial(client, use, lacking, now)) <= now && dial(client, use))
             continue;
         if (due > now)
-            alarm_set(&server->alarm, due);
+            peer_settle_at(server, due);
     }
 }
 

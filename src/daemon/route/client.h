@@ -7,10 +7,8 @@
 
 struct client {
     struct router router;
-    struct remote remote; /* where the server is */
-
-    /* Private. */
     struct peer *server;
+    struct remote remote; /* where that is */
 
     /* The first is for failures that concern every link, so that one use that the server refuses
      * does not hold up the others. */

@@ -1,6 +1,5 @@
 #include "daemon/route/entrance.h"
 
-#include "daemon/route/origin.h"
 #include "daemon/route/server.h"
 #include "daemon/route/socks.h"
 #include "daemon/route/user.h"
@@ -8,23 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RETRY_MS = 2000 };
+enum {
+    ACCEPTS_PER_TURN = 16,
+    NO_ROOM_MS = 1, /* room is being made already */
+    PAUSE_MS = 100,
+    RETRY_MS = 2000,
+};
 
 /* Accepting. */
-
-void entrance_admit(struct peer *peer, const char *service, const struct application *app,
-                    const union sockaddr_any *from)
-{
-    struct router *router = peer->router;
-    struct user *user = user_new(router, peer, service, app, from);
-
-    if (!user)
-        return;
-    if (is_server(router->settings))
-        origin_of_socket(&user->request.origin, app->socket.fd, from);
-    pool_add_user(&peer->pool, user);
-    router->role->settle(peer);
-}
 
 /* The peer is looked up for each user, since a reload may add it or respell its name. */
 static void admit_user(const struct entrance *entrance, const struct application *app,
@@ -34,18 +24,17 @@ static void admit_user(const struct entrance *entrance, const struct application
     const char *service = entrance->setting->service, *name = entrance->setting->peer;
     struct peer *only = peers->keys.count > 0 ? peers->keys.list->peer : NULL;
     struct peer *peer = *name ? peer_find(peers, name) : only;
-    struct user *user = peer ? NULL : user_new(entrance->router, NULL, service, app, from);
+    struct user *user = user_new(entrance->router, peer, service, app, from);
 
-    if (peer)
-        entrance_admit(peer, service, app, from);
+    if (user && peer)
+        pool_add_user(peer, user);
     else if (user)
         user_refuse(user, STREAM_UNKNOWN, "refused: no key is loaded for %s",
                     *name ? name : "the peer");
 }
 
-static void on_accepted(void *owner, int fd, const union sockaddr_any *from)
+static void admit(const struct entrance *entrance, int fd, const union sockaddr_any *from)
 {
-    const struct entrance *entrance = owner;
     const struct application app = {.kind = APP_SOCKET, .socket = {fd, from->any.sa_family}};
 
     router_lock(entrance->router);
@@ -59,10 +48,8 @@ static void on_accepted(void *owner, int fd, const union sockaddr_any *from)
 }
 
 /* A user past the limit is accepted and reset, but a link waits in the kernel's queue. */
-static bool has_room(void *owner)
+static bool has_room(const struct entrance *entrance)
 {
-    const struct entrance *entrance = owner;
-
     if (entrance->setting->kind != ENTRANCE_LINKS)
         return true;
     router_lock(entrance->router);
@@ -72,15 +59,50 @@ static bool has_room(void *owner)
     return has_link;
 }
 
-static void on_failed(void *owner, const union sockaddr_any *at, int error)
+static void log_failure(struct router *router, const union sockaddr_any *at, int error)
 {
-    struct router *router = ((struct entrance *)owner)->router;
     char text[ADDRESS_TEXT_BYTES];
 
     router_lock(router);
     if (router_count(router, NULL, HANDSHAKE_BUSY, 0))
         report("cannot accept on %s: %s", sockaddr_format(text, at), strerror(-error));
     router_unlock(router);
+}
+
+/* Takes up to `most` connections, and plans the turn for those that may be left. */
+static void accept_some(struct entrance *entrance, struct listener *listener, unsigned most)
+{
+    union sockaddr_any from;
+
+    for (; listener->watch.readable; most--) {
+        if (most == 0) {
+            task_schedule(&entrance->task);
+            return;
+        }
+        if (!has_room(entrance)) {
+            task_schedule_at(&entrance->task, clock_now() + NO_ROOM_MS);
+            return;
+        }
+
+        const int fd = listener_accept(listener, &from);
+
+        listener->watch.readable = fd != UV_EAGAIN;
+        if (fd >= 0) {
+            admit(entrance, fd, &from);
+        } else if (fd != UV_EAGAIN && fd != UV_ECONNABORTED) {
+            log_failure(entrance->router, &listener->at, fd);
+            task_schedule_at(&entrance->task, clock_now() + PAUSE_MS);
+            return;
+        }
+    }
+}
+
+static void take_turn(struct task *task)
+{
+    struct entrance *entrance = CONTAINER_OF(task, struct entrance, task);
+
+    for (unsigned i = 0; i < entrance->listener_count; i++)
+        accept_some(entrance, &entrance->listeners[i], ACCEPTS_PER_TURN);
 }
 
 /* Opening. */
@@ -120,10 +142,10 @@ enum note_kind entrance_resolve(struct sockaddr_list *list, const struct entranc
     return NOTE_INFO;
 }
 
-static void close_listeners(struct entrance *entrance, bool drains)
+static void close_listeners(struct entrance *entrance)
 {
-    for (unsigned i = 0; i < entrance->listener_count; i++)
-        listener_close(&entrance->listeners[i], drains);
+    while (entrance->listener_count > 0)
+        listener_close(&entrance->listeners[--entrance->listener_count]);
 }
 
 /* Of several addresses, those that this machine lacks (IPv6, often) are left out. Returns 0 or the
@@ -135,7 +157,6 @@ static int open_listeners(struct entrance *entrance, const struct sockaddr_list 
 
     free(entrance->listeners);
     entrance->listeners = calloc(list->count, sizeof *entrance->listeners);
-    entrance->listener_count = 0;
     for (unsigned i = 0; entrance->listeners && i < list->count; i++) {
         struct listener *listener = &entrance->listeners[entrance->listener_count];
 
@@ -145,8 +166,7 @@ static int open_listeners(struct entrance *entrance, const struct sockaddr_list 
         status = listener_open(listener);
         entrance->listener_count += status == 0;
         if (status && status != UV_EADDRNOTAVAIL && status != UV_EAFNOSUPPORT) {
-            close_listeners(entrance, false);
-            entrance->listener_count = 0;
+            close_listeners(entrance);
             break;
         }
     }
@@ -175,21 +195,21 @@ bool entrance_open(struct entrance *entrance, const struct entrance_setting *set
 
 void entrance_close(struct entrance *entrance, bool drains)
 {
-    if (entrance->is_open)
-        close_listeners(entrance, drains);
+    if (!entrance->is_open)
+        return;
+    for (unsigned i = 0; drains && i < entrance->listener_count; i++) {
+        entrance->listeners[i].watch.readable = true;
+        accept_some(entrance, &entrance->listeners[i], LONGEST_BACKLOG);
+    }
+    close_listeners(entrance);
 }
 
 static bool watch_listeners(struct entrance *entrance, struct error *error)
 {
-    static const struct listener_events events = {has_room, on_accepted, on_failed};
-
+    task_init(&entrance->task, entrance->router->loops, take_turn);
     for (unsigned i = 0; i < entrance->listener_count; i++) {
-        struct listener *listener = &entrance->listeners[i];
-
-        listener->events = &events;
-        listener->owner = entrance;
-
-        const int status = listener_start(listener, entrance->router->loops);
+        struct watch *watch = &entrance->listeners[i].watch;
+        const int status = watch_start(watch, watch->fd, &entrance->task);
 
         if (status != 0)
             return error_set(error, "cannot watch a listening socket: %s", uv_strerror(status));

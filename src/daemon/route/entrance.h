@@ -11,6 +11,7 @@
 struct entrance {
     const struct entrance_setting *setting;
     struct router *router;
+    struct task task;
 
     /* While it is not open, the listeners belong to the thread that tries again. */
     bool is_open;
@@ -29,9 +30,5 @@ bool entrance_open(struct entrance *entrance, const struct entrance_setting *set
  * second first hands over the connections that the kernel has already answered. */
 bool entrance_start(struct entrance *entrance, struct router *router, struct error *error);
 void entrance_close(struct entrance *entrance, bool drains);
-
-/* Lets in a user of that peer's service. */
-void entrance_admit(struct peer *peer, const char *service, const struct application *app,
-                    const union sockaddr_any *from);
 
 #endif

@@ -58,7 +58,7 @@ static void keep_line(struct peer *peer, uint64_t now)
         make_line(spare_at(links->standby.prev));
     }
     if (exposer->verdict_due)
-        alarm_set(&peer->alarm, exposer->verdict_due);
+        peer_settle_at(peer, exposer->verdict_due);
 }
 
 static void make_stale(struct link *link)
@@ -135,7 +135,7 @@ static void log_presence(struct peer *peer, uint64_t now)
                    sockaddr_format(address, &exposer->address));
     }
     if (exposer->log_is_behind)
-        alarm_set(&peer->alarm, exposer->window.end);
+        peer_settle_at(peer, exposer->window.end);
 }
 
 /* It asks whenever the number grows. It repeats itself, in case the client's dials have failed, but
@@ -151,7 +151,7 @@ static void ask_for_links(struct peer *peer, unsigned lacking, uint64_t now)
         link_ping(line, (uint16_t)earlier(lacking, UINT16_MAX));
         exposer->asked_at = now;
     } else if (may_repeat) {
-        alarm_set(&peer->alarm, exposer->asked_at + ASK_AGAIN_MS);
+        peer_settle_at(peer, exposer->asked_at + ASK_AGAIN_MS);
     }
     exposer->asked = line ? lacking : 0;
 }

@@ -10,7 +10,7 @@
 enum { FRESH_MS = 2000 };
 
 static const unsigned may_follow[LINK_STATES] = {
-    [LINK_NEW] = ONLY(LINK_DIALLING) | ONLY(LINK_STRANGER) | ONLY(LINK_GONE),
+    [LINK_NEW] = ONLY(LINK_DIALLING) | ONLY(LINK_STRANGER),
     [LINK_DIALLING] = ONLY(LINK_OFFERED) | ONLY(LINK_POOLED) | ONLY(LINK_KEY) | ONLY(LINK_LEAVING),
     [LINK_STRANGER] = ONLY(LINK_EVICTED) | ONLY(LINK_UNCONFIRMED) | ONLY(LINK_LEAVING),
     [LINK_EVICTED] = ONLY(LINK_UNCONFIRMED) | ONLY(LINK_LEAVING),
@@ -114,28 +114,30 @@ void link_assign(struct link *link, struct peer *peer, enum link_use use)
     register_link(link, true);
 }
 
-struct link *link_new(struct router *router)
+struct link *link_new(struct router *router, struct link_source source,
+                      const struct stream_events *events)
 {
     struct links *all = &router->links;
     struct link *link = calloc(1, sizeof *link);
 
     if (!link)
         return NULL;
-    link->router = router;
-    link->serial = ++all->serial;
     for (unsigned i = 1; i < router->loop_count; i++)
         if (all->on_worker[i] < all->on_worker[link->worker])
             link->worker = i;
+    link->stream =
+        stream_new(&router->loops[link->worker], &router->link_settings, source, events, link);
+    if (!link->stream) {
+        free(link);
+        return NULL;
+    }
+    link->router = router;
+    link->serial = ++all->serial;
     all->on_worker[link->worker]++;
     list_init(&link->node);
     list_init(&link->spare_node);
     list_append(&all->all, &link->node);
     return link;
-}
-
-struct loop *link_loop(const struct link *link)
-{
-    return &link->router->loops[link->worker];
 }
 
 void link_free(struct link *link)

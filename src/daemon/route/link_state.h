@@ -124,9 +124,9 @@ static inline struct link *spare_at(const struct list *node)
 
 void peer_links_init(struct peer_links *links);
 
-/* Picks the least loaded worker. The caller makes the stream, or else calls link_free. */
-struct link *link_new(struct router *router);
-struct loop *link_loop(const struct link *link);
+/* Starts a link and its stream on the least loaded worker. NULL if memory is short. */
+struct link *link_new(struct router *router, struct link_source source,
+                      const struct stream_events *events);
 void link_free(struct link *link);
 
 /* The only two that change a link's state, peer or use, and so any count or list of links. */

@@ -37,11 +37,26 @@ struct peer *peer_find(struct peers *peers, const char *name)
     return found && (*found)->key_count > 0 ? *found : NULL;
 }
 
-static void on_alarm(struct alarm *alarm)
+static void run_timer(struct task *task)
 {
-    struct peer *peer = CONTAINER_OF(alarm, struct peer, alarm);
+    struct peer *peer = CONTAINER_OF(task, struct peer, timer);
 
-    peer->router->role->settle(peer);
+    router_lock(peer->router);
+    if (peer->settle_at <= clock_now()) {
+        peer->settle_at = NEVER;
+        peer->router->role->settle(peer);
+    }
+    task_schedule_at(task, peer->settle_at);
+    router_unlock(peer->router);
+}
+
+/* Only the timer's own thread can set it, so the others wake that. */
+void peer_settle_at(struct peer *peer, uint64_t due)
+{
+    if (due >= peer->settle_at)
+        return;
+    peer->settle_at = due;
+    task_wake(&peer->timer);
 }
 
 /* A new spelling of a name is a new peer, and takes the old one's place in the tree. */
@@ -66,7 +81,8 @@ struct peer *peer_add(struct router *router, const char *name)
     peer->router = router;
     list_init(&peer->node);
     list_append(&router->peers.all, &peer->node);
-    alarm_init(&peer->alarm, router->loops, on_alarm);
+    peer->settle_at = NEVER;
+    task_init(&peer->timer, router->loops, run_timer);
     peer_links_init(&peer->links);
     list_init(&peer->pool.users);
     return peer;

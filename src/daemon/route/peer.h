@@ -5,7 +5,6 @@
 #ifndef NHKEX_DAEMON_PEER_H
 #define NHKEX_DAEMON_PEER_H
 
-#include "daemon/net/alarm.h"
 #include "daemon/route/exposer.h"
 #include "daemon/route/key_feed.h"
 #include "daemon/route/pool.h"
@@ -16,7 +15,8 @@ struct peer {
     struct router *router;
     struct list node;
     unsigned key_count;
-    struct alarm alarm; /* has the role settle this peer */
+    struct task timer;
+    uint64_t settle_at;
     struct meter meter;
 
     struct peer_links links;
@@ -46,6 +46,10 @@ struct peers {
 
 /* Finds the peer, or adds it. NULL if memory is short. */
 struct peer *peer_add(struct router *router, const char *name);
+
+/* Has the role settle this peer then. Of several times the earliest counts, so it must look again.
+ */
+void peer_settle_at(struct peer *peer, uint64_t due);
 
 /* Programs change the case of host names, and may add a final dot, so neither counts. */
 int compare_peer_names(const char *a, const char *b);

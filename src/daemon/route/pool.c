@@ -1,5 +1,6 @@
 #include "daemon/route/pool.h"
 
+#include "daemon/route/origin.h"
 #include "daemon/route/router.h"
 #include "daemon/route/user.h"
 
@@ -26,13 +27,18 @@ static struct user *first_user(const struct pool *pool)
     return CONTAINER_OF(pool->users.next, struct user, node);
 }
 
-void pool_add_user(struct pool *pool, struct user *user)
+void pool_add_user(struct peer *peer, struct user *user)
 {
+    struct pool *pool = &peer->pool;
+
     ASSERT_LOCKED(user->router);
+    if (is_server(user->router->settings))
+        origin_of_socket(&user->request.origin, user->app.socket.fd, &user->address);
     user->arrived = clock_now();
     list_append(&pool->users, &user->node);
     pool->user_count++;
     pool->arrivals++;
+    user->router->role->settle(peer);
 }
 
 struct user *pool_take_user(struct pool *pool)
@@ -196,9 +202,9 @@ struct shortfall pool_settle(struct peer *peer)
 
     ASSERT_LOCKED(peer->router);
     serve_users(peer, now);
-    alarm_set(&peer->alarm, turn_users_away(peer, now));
-    alarm_set(&peer->alarm, shrink_reserve(&peer->pool, now));
-    alarm_set(&peer->alarm, drop_surplus(peer, now));
+    peer_settle_at(peer, turn_users_away(peer, now));
+    peer_settle_at(peer, shrink_reserve(&peer->pool, now));
+    peer_settle_at(peer, drop_surplus(peer, now));
 
     const unsigned kept = (unsigned)earlier(spare_count(peer), reserve(peer));
 

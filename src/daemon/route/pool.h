@@ -24,14 +24,14 @@ struct shortfall {
     unsigned for_users, for_reserve;
 };
 
-/* Settle the peer after this. */
-void pool_add_user(struct pool *pool, struct user *user);
+/* It settles the peer. */
+void pool_add_user(struct peer *peer, struct user *user);
 
 /* The user who has waited longest leaves the queue, which must not be empty. */
 struct user *pool_take_user(struct pool *pool);
 
 /* Opens links for the users, turns away those who have waited too long, drops spares that are not
- * needed, and sets the peer's alarm. */
+ * needed, and sets the peer's timer. */
 struct shortfall pool_settle(struct peer *peer);
 
 #endif

@@ -8,7 +8,7 @@
 
 /* What a server and a client do differently. */
 struct role {
-    /* Something has changed for this peer, or its alarm has rung. */
+    /* Something has changed for this peer, or the time of peer_settle_at has come. */
     void (*settle)(struct peer *);
     /* Only a client has these. */
     void (*drain)(struct router *);
@@ -24,7 +24,7 @@ struct router {
     struct nh_link_settings link_settings; /* with this process's instance */
     enum router_phase phase;
 
-    /* The workers. Listeners, alarms and the ends of jobs run on the first. */
+    /* The workers. Listeners, timers and the ends of jobs run on the first. */
     struct loop *loops;
     unsigned loop_count;
 

@@ -114,26 +114,16 @@ void server_accept(struct router *router, int fd, const union sockaddr_any *from
 {
     static const struct stream_events events = {find_key,        on_heard, on_attach,
                                                 link_on_started, on_ended, on_closed};
-    struct link *link = link_new(router);
+    struct link *link =
+        link_new(router, (struct link_source){NULL, fd, from->any.sa_family}, &events);
 
-    if (link)
-        link->stream = stream_accept(link_loop(link), &router->link_settings, fd,
-                                     from->any.sa_family, &events, link);
-    if (link && link->stream) {
-        link->address = *from;
-        link_set_state(link, LINK_STRANGER);
-        links_make_room(router, NULL);
+    if (!link) {
+        close(fd);
         return;
     }
-    close(fd);
-    if (link)
-        link_free(link);
+    link->address = *from;
+    link_set_state(link, LINK_STRANGER);
+    links_make_room(router, NULL);
 }
 
-bool server_init(struct router *router, const struct settings *settings, struct loop *loops,
-                 unsigned loop_count, unsigned descriptors)
-{
-    static const struct role role = {.settle = exposer_settle};
-
-    return router_init(router, settings, &role, loops, loop_count, descriptors);
-}
+const struct role server_role = {.settle = exposer_settle};

@@ -4,9 +4,7 @@
 
 #include "daemon/route/router.h"
 
-/* As router_init. */
-bool server_init(struct router *router, const struct settings *settings, struct loop *loops,
-                 unsigned loop_count, unsigned descriptors);
+extern const struct role server_role;
 
 /* Takes the socket of a new link. */
 void server_accept(struct router *router, int fd, const union sockaddr_any *from);

@@ -1,7 +1,6 @@
 #include "daemon/route/settings.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 const struct target_setting *settings_target(const struct settings *settings, const char *service)
@@ -37,12 +36,4 @@ bool settings_have_key_directory(const struct settings *settings)
         if (settings->keys[i].is_directory)
             return true;
     return false;
-}
-
-void settings_free(struct settings *settings)
-{
-    free(settings->keys);
-    free(settings->targets);
-    free(settings->rules);
-    free(settings->entrances);
 }

@@ -91,6 +91,5 @@ bool settings_have_rule(const struct settings *settings, const char *service);
 bool settings_allow(const struct settings *settings, const char *service, const char *peer);
 
 bool settings_have_key_directory(const struct settings *settings);
-void settings_free(struct settings *settings);
 
 #endif

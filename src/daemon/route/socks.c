@@ -1,6 +1,5 @@
 #include "daemon/route/socks.h"
 
-#include "daemon/route/origin.h"
 #include "daemon/route/user.h"
 
 #include <ctype.h>
@@ -17,19 +16,17 @@ struct session {
     uint64_t deadline;
 };
 
-static void queue_user(struct user *user, struct peer *peer)
+static void refuse(struct user *user, enum outcome outcome, enum socks_code code, const char *why)
 {
-    struct router *router = user->router;
+    user->refusal = code;
+    user_refuse(user, outcome, "SOCKS request refused: %s", why);
+}
 
-    if (!room_lets_user_join(router, peer)) {
-        user->refusal = SOCKS_FAILED;
-        user_refuse(user, STREAM_BUSY, "refused: %s is at its part of the limit of %u connections",
-                    peer->name, router->room.most_slots);
-        return;
-    }
-    origin_of_socket(&user->request.origin, user->app.socket.fd, &user->address);
-    pool_add_user(&peer->pool, user);
-    router->role->settle(peer);
+static void refuse_as_greedy(struct user *user, const struct peer *peer)
+{
+    user->refusal = SOCKS_FAILED;
+    user_refuse(user, STREAM_BUSY, "refused: %s is at its part of the limit of %u connections",
+                peer->name, user->router->room.most_slots);
 }
 
 static void route(struct user *user, char *host)
@@ -52,14 +49,10 @@ static void route(struct user *user, char *host)
     else if (!peer->links.line)
         user_refuse(user, STREAM_OFFLINE, "SOCKS request for %s refused: %s is offline", host,
                     peer->name);
+    else if (!room_lets_user_join(user->router, peer))
+        refuse_as_greedy(user, peer);
     else
-        queue_user(user, peer);
-}
-
-static void refuse(struct user *user, enum outcome outcome, enum socks_code code, const char *why)
-{
-    user->refusal = code;
-    user_refuse(user, outcome, "SOCKS request refused: %s", why);
+        pool_add_user(peer, user);
 }
 
 static void free_session(struct task *task)

@@ -31,8 +31,7 @@ struct stream {
     atomic_bool has_commands;
 
     const struct nh_link_settings *settings;
-    struct remote *server; /* a client's */
-    int accepted_fd, family;
+    struct link_source source;
 
     struct nh_link link;
     struct endpoint wire, app;
@@ -117,8 +116,7 @@ static void advance_dial(struct stream *stream, struct turn *turn)
     } else if (error) {
         end_with_abort(stream, turn, STREAM_NO_TARGET, uv_strerror(error), NH_ABORT_UNREACHABLE);
     } else if (!is_link) {
-        if (stream->dial->local.any.sa_family != AF_UNIX)
-            TELL_OWNER(stream, started, &stream->link, sockaddr_port(&stream->dial->local));
+        TELL_OWNER(stream, started, &stream->link, sockaddr_port(&stream->dial->local));
         nh_link_connected(&stream->link, &turn->io);
         turn->moved += endpoint_flush(&stream->app);
     }
@@ -152,7 +150,7 @@ static void connect_to_server(struct stream *stream, struct turn *turn)
         end_at_once(stream, STREAM_CANCELLED, NULL);
         return;
     }
-    start_dial(stream, turn, stream->server, &stream->wire, SOCKET_LINK);
+    start_dial(stream, turn, stream->source.server, &stream->wire, SOCKET_LINK);
     if (stream->phase != ENDED)
         nh_link_connect(&stream->link, &turn->io, stream->settings, &header, &credential);
     sodium_memzero(&credential, sizeof credential);
@@ -172,18 +170,12 @@ static void start(struct stream *stream, struct turn *turn)
 {
     stream->phase = RUNNING;
     stream->started_at = turn->io.now;
-    if (stream->server) {
+    if (stream->source.server) {
         connect_to_server(stream, turn);
         return;
     }
     nh_link_accept(&stream->link, stream->settings, turn->io.now);
-    socket_adopt(&stream->wire, stream->accepted_fd, stream->family, SOCKET_LINK);
-}
-
-/* A target on TCP is reported only once it is connected, with the port that it sees. */
-static bool has_port(const struct application *app)
-{
-    return app->kind == APP_TARGET && app->target->address->literal.at->any.sa_family != AF_UNIX;
+    socket_adopt(&stream->wire, stream->source.fd, stream->source.family, SOCKET_LINK);
 }
 
 static void attach(struct stream *stream, struct turn *turn, const struct nh_open_request *request)
@@ -195,7 +187,7 @@ static void attach(struct stream *stream, struct turn *turn, const struct nh_ope
     const enum nh_abort_reason refusal =
         stream->events->attach(stream->owner, &stream->link, request, &attachment);
 
-    if (!refusal && !has_port(app))
+    if (!refusal && app->kind != APP_TARGET)
         stream->events->started(stream->owner, &stream->link, 0);
     loop_unlock(stream->task.loop);
     if (refusal) {
@@ -511,41 +503,24 @@ static void take_turn(struct task *task)
     plan_next_turn(stream, &turn);
 }
 
-static struct stream *stream_new(struct loop *loop, const struct nh_link_settings *settings,
-                                 const struct stream_events *events, void *owner)
+struct stream *stream_new(struct loop *loop, const struct nh_link_settings *settings,
+                          struct link_source source, const struct stream_events *events,
+                          void *owner)
 {
     struct stream *stream = malloc(sizeof *stream);
 
     if (!stream)
         return NULL;
-    *stream = (struct stream){
-        .events = events, .owner = owner, .settings = settings, .due = NEVER, .give_up_at = NEVER};
+    *stream = (struct stream){.events = events,
+                              .owner = owner,
+                              .settings = settings,
+                              .source = source,
+                              .due = NEVER,
+                              .give_up_at = NEVER};
     task_init(&stream->task, loop, take_turn);
     endpoint_init(&stream->wire, &stream->task);
     endpoint_init(&stream->app, &stream->task);
     stream_wake(stream);
-    return stream;
-}
-
-struct stream *stream_accept(struct loop *loop, const struct nh_link_settings *settings, int fd,
-                             int family, const struct stream_events *events, void *owner)
-{
-    struct stream *stream = stream_new(loop, settings, events, owner);
-
-    if (stream) {
-        stream->accepted_fd = fd;
-        stream->family = family;
-    }
-    return stream;
-}
-
-struct stream *stream_dial(struct loop *loop, const struct nh_link_settings *settings,
-                           struct remote *server, const struct stream_events *events, void *owner)
-{
-    struct stream *stream = stream_new(loop, settings, events, owner);
-
-    if (stream)
-        stream->server = server;
     return stream;
 }
 

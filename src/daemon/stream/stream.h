@@ -88,11 +88,16 @@ struct stream_commands {
 /* The size of a loop's scratch area. */
 extern const size_t stream_scratch_bytes;
 
-/* These need the lock. The first two return NULL if memory is short. */
-struct stream *stream_accept(struct loop *loop, const struct nh_link_settings *settings, int fd,
-                             int family, const struct stream_events *events, void *owner);
-struct stream *stream_dial(struct loop *loop, const struct nh_link_settings *settings,
-                           struct remote *server, const struct stream_events *events, void *owner);
+/* Where a stream gets its link: it dials the server, or else takes the accepted socket. */
+struct link_source {
+    struct remote *server;
+    int fd, family;
+};
+
+/* These need the lock. The first returns NULL if memory is short. */
+struct stream *stream_new(struct loop *loop, const struct nh_link_settings *settings,
+                          struct link_source source, const struct stream_events *events,
+                          void *owner);
 void stream_wake(struct stream *stream);
 
 /* Wakes the stream. Fill in the commands before releasing the lock. */

@@ -1,4 +1,4 @@
-#include "daemon/admin/control_command.h"
+#include "daemon/commands.h"
 
 #include "daemon/admin/status.h"
 #include "daemon/net/address.h"
