@@ -28,6 +28,7 @@ def start_haproxy(rig, servers):
     front, config, log = rig.target(), rig.dir / "haproxy.cfg", rig.dir / "haproxy.log"
     text = (ROOT / "examples/haproxy.cfg").read_text()
     text = text.replace("bind :7000", f"bind fd@{front.sock.fileno()}").replace("2s", "100ms")
+    text = text.replace("/run/haproxy", str(rig.dir))
     addresses = (server.address for server in servers)
     text, count = re.subn(r"(?m)^( *server \w+) \S+$", lambda m: f"{m[1]} {next(addresses)}", text)
     assert count == len(servers) and "192.0.2." not in text
@@ -41,7 +42,7 @@ def start_haproxy(rig, servers):
     return front.address
 
 
-def test_stopping_one_server_under_load_loses_no_stream(rig):
+def test_stopping_a_server_that_was_taken_out_loses_no_stream(rig):
     target = rig.echo()
     patient = ("--drain-timeout", 600, "--handshake-timeout", 600)
     leaving, staying = servers = [rig.server(target, *patient) for _ in range(2)]
@@ -62,6 +63,8 @@ def test_stopping_one_server_under_load_loses_no_stream(rig):
     with ThreadPoolExecutor(8) as pool:
         users = [pool.submit(load) for _ in range(8)]
         try:
+            let_pass(200)
+            exchange(rig.connect(f"unix:{rig.dir}/admin.sock"), b"set server nhkex/a state drain\n")
             let_pass(200)
             leaving.send(signal.SIGTERM)
             leaving.wait_log("drain")

@@ -287,14 +287,14 @@ static bool start(struct daemon *daemon, struct key_set *keys, struct error *err
 void daemon_run(const struct settings *settings, struct keyring *keyring, struct key_set *keys)
 {
     struct daemon daemon = {.settings = settings,
-                            .router = &daemon.client.router,
-                            .monitor = {.router = &daemon.client.router, .ready_is_due = true},
-                            .control = {.router = &daemon.client.router, .reload = reload},
+                            .monitor.ready_is_due = true,
+                            .control.reload = reload,
                             .reloading = PTHREAD_MUTEX_INITIALIZER,
                             .keyring = keyring};
     sigset_t signals = signal_set(SIGINT, SIGTERM);
     struct error error;
 
+    daemon.control.router = daemon.monitor.router = daemon.router = &daemon.client.router;
     sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, a hook's status would be lost */

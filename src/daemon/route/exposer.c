@@ -172,8 +172,11 @@ void exposer_settle(struct peer *peer)
     log_presence(peer, now);
 
     const struct shortfall lacking = pool_settle(peer);
-    const unsigned for_reserve =
-        peer->links.line ? room_grant_spares(router, lacking.for_reserve) : 0;
+    const unsigned wanted = peer->links.line ? lacking.for_reserve : 0;
+    const unsigned for_reserve = (unsigned)earlier(wanted, room_for_spares(router));
 
+    if (for_reserve < wanted && !router->room.shortage_is_logged)
+        router_notice(router, NO_ROOM_FOR_SPARES ", so some users will wait for theirs");
+    router->room.shortage_is_logged |= for_reserve < wanted;
     ask_for_links(peer, lacking.for_users + for_reserve, now);
 }

@@ -10,6 +10,9 @@ enum { MOST_HEADROOM = 16 };
 
 enum { FEWEST_SURPLUS = 4 };
 
+/* Spares leave half of the free slots' links to the handshakes of new users, up to this many. */
+enum { MOST_FOR_ARRIVALS = 64 };
+
 void share_init(struct share *share, enum room_class class)
 {
     *share = (struct share){.class = class};
@@ -82,10 +85,14 @@ static unsigned most_links(const struct router *router)
 }
 
 /* What that class must leave free. */
-static unsigned left_below(const struct room *room, enum room_class class)
+static unsigned left_below(const struct router *router, enum room_class class)
 {
+    const struct room *room = &router->room;
+    const unsigned free_slots = less(room->most_slots, room_slots_in_use(router));
+
     if (class == ROOM_SPARES)
-        return (unsigned)earlier(room->surplus * 3 / 4, 2 * MOST_STRANGERS);
+        return (unsigned)(earlier(room->surplus * 3 / 4, 2 * MOST_STRANGERS) +
+                          earlier(free_slots / 2, MOST_FOR_ARRIVALS));
     if (class == ROOM_HANDSHAKES)
         return (unsigned)earlier(room->surplus / 2, MOST_STRANGERS);
     return (unsigned)earlier(1 + room->surplus / 8, MOST_HEADROOM);
@@ -118,7 +125,7 @@ struct place *room_excess(const struct router *router, const struct share *newco
         const unsigned held = room->held[class];
 
         used += held;
-        if (held == 0 || (held <= most[class] && used + left_below(room, class) <= limit))
+        if (held == 0 || (held <= most[class] && used + left_below(router, class) <= limit))
             continue;
 
         const struct share *loser = largest_share(room, class);
@@ -164,15 +171,11 @@ bool room_has_line(const struct router *router)
 }
 
 /* The lines of peers that are away count as taken, so that their return evicts nothing. */
-unsigned room_grant_spares(struct router *router, unsigned wanted)
+unsigned room_for_spares(const struct router *router)
 {
-    struct room *room = &router->room;
+    const struct room *room = &router->room;
     const unsigned taken = count_links(router->links.in_state, SLOT_STATES) + room->most_lines +
-                           room->held[ROOM_SPARES] + left_below(room, ROOM_SPARES);
-    const unsigned granted = (unsigned)earlier(wanted, less(most_links(router), taken));
+                           room->held[ROOM_SPARES] + left_below(router, ROOM_SPARES);
 
-    if (granted < wanted && !room->shortage_is_logged)
-        router_notice(router, NO_ROOM_FOR_SPARES ", so some users will wait for theirs");
-    room->shortage_is_logged |= granted < wanted;
-    return granted;
+    return less(most_links(router), taken);
 }

@@ -71,7 +71,7 @@ bool room_lets_user_join(const struct router *router, const struct peer *peer);
 bool room_has_link(const struct router *router);
 bool room_has_line(const struct router *router);
 
-/* How many of that many spares a server may ask for. */
-unsigned room_grant_spares(struct router *router, unsigned wanted);
+/* How many more a server may ask for. */
+unsigned room_for_spares(const struct router *router);
 
 #endif
