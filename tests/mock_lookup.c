@@ -1,5 +1,6 @@
 /* A getaddrinfo for LD_PRELOAD that never asks DNS. Every name leads to the numeric addresses in
- * the file $MOCK_LOOKUP. With none the lookup fails, and while the file says "hang" it waits. */
+ * the file $MOCK_LOOKUP. With none the lookup fails, and while the file says "hang" it waits.
+ * For a name that starts with "silent" it waits for ever. */
 #include <dlfcn.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -26,7 +27,8 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     struct addrinfo **tail = results;
     char answer[256], *rest;
 
-    (void)name;
+    while (name && strncmp(name, "silent", 6) == 0)
+        pause();
     for (read_answer(answer, sizeof answer); strcmp(answer, "hang") == 0;
          read_answer(answer, sizeof answer))
         usleep(10000);

@@ -395,6 +395,26 @@ class Clock:
             file.write(bytes(seconds))
 
 
+class Network:
+    """A network namespace. `sides` are the options of `Rig.tunnel` that put both daemons in it.
+
+    Only links cross its loopback. Users and targets are outside, on Unix sockets.
+    """
+
+    def __init__(self, rig):
+        setup = "ip link set lo up mtu 1500 && echo up && exec cat"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        holder = rig.own(subprocess.Popen(unshared("--net", setup), **pipes, **AS_NOBODY))
+        assert holder.stdout.readline() == b"up\n"
+        self.enter = ["nsenter", f"--target={holder.pid}", "-U", "-n", "--preserve-credentials"]
+        programs = {f"{s}_program": [*self.enter, *daemon_program()] for s in ("server", "client")}
+        self.sides = {"entry": rig.unix("entry"), **programs}
+
+    def run(self, *command):
+        """The output of a command that runs there, as the daemons' user."""
+        return subprocess.check_output([*self.enter, *command], text=True, **AS_NOBODY)
+
+
 class Target:
     """A listening socket whose connections the test takes one by one."""
 
@@ -461,6 +481,15 @@ class Relay:
         for link in self.links:
             link.frozen = True
 
+    def hold(self, sender):
+        """Delays what "client" or "server" sends on the links that exist, until `release`."""
+        for link in self.links:
+            link.passes[sender].clear()
+
+    def release(self, sender):
+        for link in self.links:
+            link.passes[sender].set()
+
     def damage(self, sender):
         """On each link, flips the top bit of the next byte from "client" or from "server"."""
         for link in self.links:
@@ -479,6 +508,7 @@ class Relay:
             while (data := source.recv(1 << 16)) and not link.frozen:
                 if sender == "client" and link.sent["server"]:
                     self.confirmations.wait(PATIENCE)
+                link.passes[sender].wait(PATIENCE)
                 if link.damage == sender:
                     data, link.damage = bytes([data[0] ^ 0x80]) + data[1:], None
                 link.sent[sender] += data
@@ -491,6 +521,9 @@ class RelayedLink:
     def __init__(self):
         self.sent = {"client": bytearray(), "server": bytearray()}
         self.frozen, self.damage = False, None
+        self.passes = {sender: threading.Event() for sender in self.sent}
+        for event in self.passes.values():
+            event.set()
 
 
 @dataclass
