@@ -66,7 +66,7 @@ static bool ask(char **answer, const char *path, const char *request, time_t sec
 {
     bool whole = false, faulty = false;
 
-    if (!fetch(answer, path, request, seconds))
+    if (!fetch(answer, path, request, seconds) || !*answer)
         return false;
     EACH_FIELD (field, *answer) {
         const char *fault = field_value(field, "fault"), *note = field_value(field, "note");

@@ -177,12 +177,13 @@ static bool get_through_proxy(struct visit *visit)
     if (!visit->has_asked)
         visit->has_asked = sock_send(visit->sock, request, 8 + request[7] + 2) != -EAGAIN;
 
-    const ssize_t len = sock_receive(visit->sock, visit->reply + visit->reply_len,
-                                     sizeof visit->reply - visit->reply_len, false);
+    ssize_t len;
 
-    visit->reply_len += len > 0 ? (size_t)len : 0;
-    if (len > 0 && visit->reply_len < sizeof visit->reply)
-        return get_through_proxy(visit);
+    do {
+        len = sock_receive(visit->sock, visit->reply + visit->reply_len,
+                           sizeof visit->reply - visit->reply_len, false);
+        visit->reply_len += len > 0 ? (size_t)len : 0;
+    } while (len > 0 && visit->reply_len < sizeof visit->reply);
     if (len == -EAGAIN)
         return false;
     if (len > 0 && visit->reply[3] == 0) {

@@ -228,10 +228,10 @@ static void open_confirms_a_new_link_with_no_ping(void **unused)
 static void only_the_target_answers_an_open_that_awaits_it(void **unused)
 {
     (void)unused;
-    for (uint8_t agreed = 0; agreed <= NH_FEATURE_CONNECTED; agreed++) {
+    for (unsigned agreed = 0; agreed <= NH_FEATURE_CONNECTED; agreed++) {
         init_sides();
         server.settings.terms.features = NH_FEATURE_CONNECTED;
-        client.settings.terms.features = agreed;
+        client.settings.terms.features = (uint8_t)agreed;
         shake_hands(NH_USE_REVERSE);
         pass_time(&client, 0, true);
         deliver(&client, &server);

@@ -9,7 +9,8 @@
 #include <string.h>
 
 #define EACH_FIELD(field, first)                                                                   \
-    for (const char *(field) = (first); *(field); (field) += strlen(field) + 1)
+    for (const char *field = (first); /* NOLINT(bugprone-macro-parentheses) */                     \
+         *(field); (field) += strlen(field) + 1)
 
 /* The field's value if it has that name, or else NULL. */
 const char *field_value(const char *field, const char *name);

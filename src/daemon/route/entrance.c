@@ -35,7 +35,8 @@ static void admit_user(const struct entrance *entrance, const struct application
 
 static void admit(const struct entrance *entrance, int fd, const union sockaddr_any *from)
 {
-    const struct application app = {.kind = APP_SOCKET, .socket = {fd, from->any.sa_family}};
+    const struct application app = {.kind = APP_SOCKET,
+                                    .socket = {.fd = fd, .family = from->any.sa_family}};
 
     router_lock(entrance->router);
     if (entrance->setting->kind == ENTRANCE_LINKS)
@@ -156,7 +157,7 @@ static int open_listeners(struct entrance *entrance, const struct sockaddr_list 
     int status = UV_ENOMEM;
 
     free(entrance->listeners);
-    entrance->listeners = calloc(list->count, sizeof *entrance->listeners);
+    entrance->listeners = calloc(list->count + 1, sizeof *entrance->listeners);
     for (unsigned i = 0; entrance->listeners && i < list->count; i++) {
         struct listener *listener = &entrance->listeners[entrance->listener_count];
 

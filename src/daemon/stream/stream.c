@@ -116,7 +116,8 @@ static void advance_dial(struct stream *stream, struct turn *turn)
     } else if (error) {
         end_with_abort(stream, turn, STREAM_NO_TARGET, uv_strerror(error), NH_ABORT_UNREACHABLE);
     } else if (!is_link) {
-        TELL_OWNER(stream, started, &stream->link, sockaddr_port(&stream->dial->local));
+        if (stream->dial->local.any.sa_family != AF_UNIX)
+            TELL_OWNER(stream, started, &stream->link, sockaddr_port(&stream->dial->local));
         nh_link_connected(&stream->link, &turn->io);
         turn->moved += endpoint_flush(&stream->app);
     }
@@ -178,6 +179,12 @@ static void start(struct stream *stream, struct turn *turn)
     socket_adopt(&stream->wire, stream->source.fd, stream->source.family, SOCKET_LINK);
 }
 
+/* A target on TCP is reported only once it is connected, with the port that it sees. */
+static bool has_port(const struct application *app)
+{
+    return app->kind == APP_TARGET && app->target->address->literal.at->any.sa_family != AF_UNIX;
+}
+
 static void attach(struct stream *stream, struct turn *turn, const struct nh_open_request *request)
 {
     struct attachment attachment = {0};
@@ -187,7 +194,7 @@ static void attach(struct stream *stream, struct turn *turn, const struct nh_ope
     const enum nh_abort_reason refusal =
         stream->events->attach(stream->owner, &stream->link, request, &attachment);
 
-    if (!refusal && app->kind != APP_TARGET)
+    if (!refusal && !has_port(app))
         stream->events->started(stream->owner, &stream->link, 0);
     loop_unlock(stream->task.loop);
     if (refusal) {
