@@ -90,6 +90,7 @@ struct nh_link_io {
     struct nh_buffer wire;  /* for the peer */
     struct nh_buffer plain; /* for the application; needs the room of nh_record_read */
     struct nh_open_request request;
+    char peer[NH_MAX_NAME_BYTES]; /* which the request may point to */
     unsigned count;
     char why[160];
 };

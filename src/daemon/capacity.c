@@ -26,14 +26,14 @@ static long clamp(long value, long low, long high)
     return capped < low ? low : capped;
 }
 
-unsigned capacity_raise_limit(void)
+static long raise_limit(void)
 {
     struct rlimit limit = {0};
 
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     getrlimit(RLIMIT_NOFILE, &limit);
-    return (unsigned)earlier(limit.rlim_cur, MOST_FDS);
+    return (long)earlier(limit.rlim_cur, MOST_FDS);
 }
 
 /* Inherited descriptors have low numbers. */
@@ -103,35 +103,32 @@ static long available_cpus(void)
     return cpus;
 }
 
-/* What lookups, and the entrances that are not open yet, will take. */
-static long count_awaited(const struct settings *settings, const struct entrance *entrances)
+unsigned capacity_needed_by(const struct settings *settings)
 {
-    long count = 0;
+    unsigned count = 0;
 
     for (size_t i = 0; i < settings->target_count; i++)
         count += settings->targets[i].address.host[0] ? LOOKUP_FDS : 0;
     for (size_t i = 0; i < settings->entrance_count; i++) {
         const struct address *address = &settings->entrances[i].address;
 
-        if (!entrances[i].is_open)
-            count += address->host[0] ? MAX_SOCKADDRS : 1 + address->literal.count;
+        count += address->host[0] ? MAX_SOCKADDRS : address->literal.count;
     }
     return count;
 }
 
-bool capacity_plan(struct capacity *capacity, const struct settings *settings,
-                   const struct entrance *entrances, struct error *error)
+bool capacity_plan(struct capacity *capacity, const struct settings *settings, struct error *error)
 {
-    const long limit = capacity->limit;
+    const long limit = raise_limit();
     const long workers = settings->workers ? (long)settings->workers
                                            : clamp(limit / FDS_PER_DEFAULT_WORKER, 1,
                                                    clamp(available_cpus(), 1, MAX_WORKERS));
-    const long unused = limit - count_open_descriptors() - count_awaited(settings, entrances) -
+    const long unused = limit - count_open_descriptors() -
                         OWN_FDS - workers * LOOP_FDS -
-                        (settings->control_path ? CONTROL_SESSIONS : 0) -
+                        (settings->control_path ? 1 + CONTROL_SESSIONS : 0) -
                         (settings->key_feed.path ? KEY_FEED_FDS : 0);
 
-    if (unused < ROOM_FEWEST_DESCRIPTORS)
+    if (unused < (long)capacity_needed_by(settings) + ROOM_FEWEST_DESCRIPTORS)
         return error_set(error,
                          "a limit of %ld descriptors is too low for --workers %ld; "
                          "raise `ulimit -n`",

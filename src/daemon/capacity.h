@@ -3,19 +3,19 @@
 #ifndef NHKEX_DAEMON_CAPACITY_H
 #define NHKEX_DAEMON_CAPACITY_H
 
-#include "daemon/route/entrance.h"
+#include "daemon/route/settings.h"
+#include "os/message.h"
 
 struct capacity {
     unsigned workers;
     unsigned limit;       /* on descriptors */
-    unsigned descriptors; /* that are left for links and applications */
+    unsigned descriptors; /* that are left for links, applications and capacity_needed_by */
 };
 
-/* Returns the limit on descriptors. */
-unsigned capacity_raise_limit(void);
+/* Raises the limit first. Call it with no loop and no listening socket of its own yet. */
+bool capacity_plan(struct capacity *capacity, const struct settings *settings, struct error *error);
 
-/* Call it with `limit` set, the listening sockets open, and no loop yet. */
-bool capacity_plan(struct capacity *capacity, const struct settings *settings,
-                   const struct entrance *entrances, struct error *error);
+/* The descriptors for the listening sockets and the lookups of those settings. */
+unsigned capacity_needed_by(const struct settings *settings);
 
 #endif

@@ -1,15 +1,11 @@
 #include "daemon/commands.h"
 
-#include "daemon/admin/control.h"
-#include "daemon/admin/monitor.h"
-#include "daemon/admin/stats_file.h"
 #include "daemon/admin/systemd.h"
 #include "daemon/capacity.h"
+#include "daemon/daemon.h"
 #include "daemon/net/log_writer.h"
-#include "daemon/route/client.h"
 #include "daemon/route/lifecycle.h"
 #include "daemon/route/server.h"
-#include "daemon/workers.h"
 #include "os/replace.h"
 
 #include <inttypes.h>
@@ -23,21 +19,6 @@ enum {
     DRAIN_POLL_MS = 20,
     DRAIN_LINGER_MS = 1000, /* for the last words of links that have failed */
     PINGS_PER_WATCHDOG = 4,
-};
-
-struct daemon {
-    const struct settings *settings;
-    struct client client; /* a server uses only the router in it */
-    struct router *router;
-    struct entrance *entrances;
-    struct workers workers;
-    struct monitor monitor;
-    struct stats_file stats_file;
-    struct control control;
-
-    pthread_mutex_t reloading; /* guards the keyring */
-    struct keyring *keyring;
-    atomic_bool is_stopping;
 };
 
 /* Signals are blocked in every thread, and two threads wait for them. */
@@ -59,36 +40,6 @@ static bool await_stop_signal(long ms)
     return sigtimedwait(&set, NULL, &(struct timespec){ms / 1000, ms % 1000 * 1000000}) > 0;
 }
 
-/* Reloading. */
-
-/* When it returns, the links of revoked keys are closed. */
-static size_t reload(struct control *control, struct notes *notes)
-{
-    struct daemon *daemon = CONTAINER_OF(control, struct daemon, control);
-    struct router *router = daemon->router;
-    struct key_set keys;
-
-    pthread_mutex_lock(&daemon->reloading);
-
-    const bool is_whole = keyring_read(daemon->keyring, &keys, notes);
-
-    router_lock(router);
-    if (!is_whole || !router_set_keys(router, &keys, notes))
-        notes_add(notes, NOTE_FAULT, "the old keys stay: out of memory");
-
-    const size_t count = router->peers.keys.count;
-
-    router_unlock(router);
-    key_set_free(&keys);
-    workers_await_turns(&daemon->workers);
-    for (size_t i = 0; i < notes->count; i++)
-        if (notes->list[i].kind != NOTE_INFO || daemon->settings->verbosity != LOG_QUIET)
-            report("%s", notes->list[i].text);
-    router_notice(router, "reloaded: %zu key%s", count, count == 1 ? "" : "s");
-    pthread_mutex_unlock(&daemon->reloading);
-    return count;
-}
-
 static void reload_on_hangup(void *argument)
 {
     struct daemon *daemon = argument;
@@ -99,7 +50,7 @@ static void reload_on_hangup(void *argument)
 
         if (!daemon->is_stopping)
             systemd_notify("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, uv_hrtime() / 1000);
-        reload(&daemon->control, &notes);
+        daemon_reload(&daemon->control, NULL, 0, &notes);
         notes_free(&notes);
         if (!daemon->is_stopping && !systemd_notify("READY=1"))
             daemon->monitor.ready_is_due = true;
@@ -118,26 +69,20 @@ static void feed_watchdog(void *workers)
 
 /* Stopping. */
 
-static void close_entrances(struct daemon *daemon, bool drains)
-{
-    for (size_t i = 0; daemon->entrances && i < daemon->settings->entrance_count; i++)
-        entrance_close(&daemon->entrances[i], drains);
-}
-
 /* On the first worker, which has the listeners. */
 static void stop_accepting(void *argument)
 {
     struct daemon *daemon = argument;
     struct router *router = daemon->router;
 
-    close_entrances(daemon, true);
+    entrances_close(router, true);
     router_lock(router);
     router_drain(router);
 
     const unsigned streams = room_slots_in_use(router);
 
     router_notice(router, "stopping: draining %u open stream%s for up to %u s", streams,
-                  streams == 1 ? "" : "s", (unsigned)(daemon->settings->drain_ms / 1000));
+                  streams == 1 ? "" : "s", (unsigned)(router->settings->drain_ms / 1000));
     router_unlock(router);
 }
 
@@ -145,11 +90,12 @@ static void stop_accepting(void *argument)
 static void drain(struct daemon *daemon)
 {
     const struct router *router = daemon->router;
-    uint64_t deadline = clock_now() + daemon->settings->drain_ms;
+    uint64_t deadline = clock_now() + router->settings->drain_ms;
 
     daemon->is_stopping = true;
     daemon->monitor.ready_is_due = false;
     systemd_notify("STOPPING=1");
+    control_close(&daemon->control); /* so that a successor can start */
     loop_call(router->loops, stop_accepting, daemon);
     do {
         router_lock(router);
@@ -170,14 +116,13 @@ static void stop(struct daemon *daemon)
     router_stop(router);
     router_unlock(router);
     workers_stop(&daemon->workers);
-    control_close(&daemon->control);
     stats_file_finish(&daemon->stats_file);
     router_lock(router);
     router_summarize_log(router, NEVER);
     key_set_free(&router->peers.keys);
     router_unlock(router);
     if (pthread_mutex_trylock(&daemon->reloading) == 0)
-        keyring_wipe(daemon->keyring);
+        keyring_keep_only(daemon->keyring, NULL);
 }
 
 /* Starting. */
@@ -197,41 +142,42 @@ static void remove_own_leftovers(const struct settings *settings)
 }
 
 /* An address for users that cannot be had stops the start only if there is nothing else to do. */
-static bool open_entrances(struct daemon *daemon, struct error *error)
+static bool open_entrances(struct router *router, struct error *error)
 {
-    const struct settings *settings = daemon->settings;
-    bool has_work = settings->target_count > 0 || settings->key_feed.path;
+    const struct settings *settings = router->settings;
+    bool has_work = settings->target_count + settings->rule_count > 0 || settings->key_feed.path;
 
-    daemon->entrances = calloc(settings->entrance_count + 1, sizeof *daemon->entrances);
-    if (!daemon->entrances)
-        return error_set(error, "out of memory");
-    for (size_t i = 0; i < settings->entrance_count; i++) {
-        const bool is_for_links = settings->entrances[i].kind == ENTRANCE_LINKS;
+    error_set(error, "out of memory");
+    entrances_open(router);
+    EACH_ENTRANCE (entrance, router) {
+        const bool is_for_links = entrance->setting->kind == ENTRANCE_LINKS;
 
-        if (entrance_open(&daemon->entrances[i], &settings->entrances[i])) {
+        if (entrance->state == ENTRANCE_OPENED) {
             has_work |= !is_for_links;
             continue;
         }
-        *error = daemon->entrances[i].fault;
+        *error = entrance->fault;
         if (is_for_links)
             return false;
     }
     return has_work;
 }
 
-static bool init_router(struct daemon *daemon, struct key_set *keys, unsigned descriptors,
-                        struct error *error)
+static bool init_router(struct daemon *daemon, const struct settings *settings, struct key_set *keys, struct error *error)
 {
-    const struct settings *settings = daemon->settings;
     const struct workers *workers = &daemon->workers;
-    bool done = is_server(settings) ? router_init(daemon->router, settings, &server_role,
-                                                  workers->loops, workers->count, descriptors)
-                                    : client_init(&daemon->client, settings, workers->loops,
-                                                  workers->count, descriptors);
+    struct router *router = daemon->router;
 
-    router_lock(daemon->router);
-    done = done && router_set_keys(daemon->router, keys, NULL);
-    router_unlock(daemon->router);
+    if (is_server(settings))
+        router_init(router, settings, &server_role, workers->loops, workers->count);
+    else if (!client_init(&daemon->client, settings, workers->loops, workers->count))
+        return error_set(error, "out of memory");
+    router_lock(router);
+    const bool done = router_reload(router, settings, daemon->descriptors - capacity_needed_by(settings), keys, NULL);
+
+    router_unlock(router);
+    if (settings->key_feed.path)
+        key_feed_find_keys(router);
     return done || error_set(error, "out of memory");
 }
 
@@ -254,29 +200,26 @@ static bool start_threads(struct daemon *daemon, struct error *error)
     return control_start(&daemon->control, error) && workers_start(&daemon->workers, error);
 }
 
-static bool start(struct daemon *daemon, struct key_set *keys, struct error *error)
+static bool start(struct daemon *daemon, const struct settings *settings, struct key_set *keys, struct error *error)
 {
-    const struct settings *settings = daemon->settings;
-    struct capacity capacity = {.limit = capacity_raise_limit()};
+    struct capacity capacity;
 
     remove_own_leftovers(settings);
-    if (!open_entrances(daemon, error) ||
-        !control_open(&daemon->control, settings->control_path, error) ||
-        !capacity_plan(&capacity, settings, daemon->entrances, error) ||
-        !workers_init(&daemon->workers, capacity.workers, error) ||
-        !init_router(daemon, keys, capacity.descriptors, error))
+    if (!capacity_plan(&capacity, settings, error))
+        return false;
+    daemon->descriptors = capacity.descriptors;
+    if (!workers_init(&daemon->workers, capacity.workers, error) ||
+        !init_router(daemon, settings, keys, error) || !open_entrances(daemon->router, error) ||
+        !control_open(&daemon->control, settings->control_path, error))
         return false;
     if (settings->max_connections > daemon->router->room.most_slots)
         router_notice(daemon->router,
                       "--max-connections is lowered to %u to fit %u descriptors; raise `ulimit -n`",
                       daemon->router->room.most_slots, capacity.limit);
-    for (size_t i = 0; i < settings->entrance_count; i++)
-        if (!entrance_start(&daemon->entrances[i], daemon->router, error))
-            return false;
-    daemon->control.entrances = daemon->entrances;
+    entrances_update(daemon->router);
     if (!stats_file_start(&daemon->stats_file, daemon->router))
         return error_set(error, NO_THREAD);
-    monitor_log_ready(&daemon->monitor, daemon->entrances);
+    monitor_log_ready(&daemon->monitor);
     for (struct service *service = &daemon->router->services.unnamed; service;
          service = service->next)
         look_up_early(daemon->router, service->target);
@@ -286,9 +229,8 @@ static bool start(struct daemon *daemon, struct key_set *keys, struct error *err
 
 void daemon_run(const struct settings *settings, struct keyring *keyring, struct key_set *keys)
 {
-    struct daemon daemon = {.settings = settings,
-                            .monitor.ready_is_due = true,
-                            .control.reload = reload,
+    struct daemon daemon = {.monitor.ready_is_due = true,
+                            .control.reload = daemon_reload,
                             .reloading = PTHREAD_MUTEX_INITIALIZER,
                             .keyring = keyring};
     sigset_t signals = signal_set(SIGINT, SIGTERM);
@@ -298,8 +240,9 @@ void daemon_run(const struct settings *settings, struct keyring *keyring, struct
     sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, a hook's status would be lost */
-    if (!start(&daemon, keys, &error)) {
-        close_entrances(&daemon, false);
+    if (!start(&daemon, settings, keys, &error)) {
+        if (daemon.router->settings)
+            entrances_close(daemon.router, false);
         control_close(&daemon.control);
         fail("%s", error.text);
         log_writer_finish();

@@ -18,6 +18,7 @@ struct key_file {
 };
 
 struct key_source {
+    struct key_source *next;
     const struct key_setting *setting;
     bool is_client;
     bool was_read;

@@ -5,14 +5,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool keyring_init(struct keyring *keyring, const struct settings *settings)
+static bool is_same_option(const struct key_setting *a, const struct key_setting *b)
 {
-    *keyring = (struct keyring){calloc(settings->key_count + 1, sizeof *keyring->sources),
-                                settings->key_count, !is_server(settings)};
-    for (size_t i = 0; keyring->sources && i < settings->key_count; i++)
-        keyring->sources[i] =
-            (struct key_source){.setting = &settings->keys[i], .is_client = keyring->is_client};
-    return keyring->sources != NULL;
+    return a->kind == b->kind && strcmp(a->path, b->path) == 0;
+}
+
+/* Where the source is in the list, or where it would be added. */
+static struct key_source **place_of(struct keyring *keyring, const struct key_setting *setting)
+{
+    struct key_source **place = &keyring->sources;
+
+    while (*place && !is_same_option((*place)->setting, setting))
+        place = &(*place)->next;
+    return place;
+}
+
+/* False if memory is short. */
+static bool read_source(struct keyring *keyring, const struct settings *settings, const struct key_setting *setting, struct notes *notes)
+{
+    struct key_source **place = place_of(keyring, setting);
+
+    if (!*place && setting->is_pipe && settings->previous)
+        return !notes_add(notes, NOTE_FAULT, "%s is no regular file, so it needs a restart", setting->path);
+    if (!*place && (*place = malloc(sizeof **place)))
+        **place = (struct key_source){.setting = setting, .is_client = !is_server(settings)};
+    return *place && key_source_read(*place, notes);
 }
 
 /* One reading. The peers' files compete for their keys and names, and these have won so far. */
@@ -118,16 +135,16 @@ static void keep_node(void *key)
 }
 
 /* `files` has room for all of the keyring's. */
-static void make_credentials(struct registry *registry, const struct keyring *keyring,
+static void make_credentials(struct registry *registry, struct keyring *keyring, const struct settings *settings,
                              const struct key_file **files)
 {
     struct key_set *keys = registry->keys;
     size_t count = 0;
 
-    for (size_t i = 0; i < keyring->source_count; i++) {
-        const struct key_source *source = &keyring->sources[i];
+    for (size_t i = 0; i < settings->key_count; i++) {
+        const struct key_source *source = *place_of(keyring, &settings->keys[i]);
 
-        for (size_t j = 0; j < source->file_count; j++)
+        for (size_t j = 0; source && j < source->file_count; j++)
             if (source->setting->kind == KEY_IDENTITY)
                 nh_identity_from_secret(&registry->identities[registry->identity_count++],
                                         source->files[j].key);
@@ -146,30 +163,44 @@ static void make_credentials(struct registry *registry, const struct keyring *ke
     tdestroy(registry->by_name, keep_node);
 }
 
-bool keyring_read(struct keyring *keyring, struct key_set *keys, struct notes *notes)
+bool keyring_read(struct keyring *keyring, const struct settings *settings, struct key_set *keys, struct notes *notes)
 {
-    struct registry registry = {.keys = keys, .notes = notes, .is_client = keyring->is_client};
+    struct registry registry = {.keys = keys, .notes = notes, .is_client = !is_server(settings)};
     size_t count = 1;
 
     *keys = (struct key_set){0};
-    for (size_t i = 0; i < keyring->source_count; i++) {
-        registry.lacks_memory |= !key_source_read(&keyring->sources[i], notes);
-        count += keyring->sources[i].file_count;
-    }
+    for (size_t i = 0; i < settings->key_count; i++)
+        registry.lacks_memory |= !read_source(keyring, settings, &settings->keys[i], notes);
+    for (const struct key_source *source = keyring->sources; source; source = source->next)
+        count += source->file_count;
 
     const struct key_file **files = calloc(count, sizeof(struct key_file *));
 
-    registry.identities = calloc(keyring->source_count + 1, sizeof *registry.identities);
+    registry.identities = calloc(settings->key_count + 1, sizeof *registry.identities);
     registry.lacks_memory |= !files || !registry.identities;
     if (!registry.lacks_memory)
-        make_credentials(&registry, keyring, files);
+        make_credentials(&registry, keyring, settings, files);
     free(files);
     free(registry.identities);
     return !registry.lacks_memory;
 }
 
-void keyring_wipe(struct keyring *keyring)
+void keyring_keep_only(struct keyring *keyring, const struct settings *settings)
 {
-    for (size_t i = 0; i < keyring->source_count; i++)
-        key_source_wipe(&keyring->sources[i]);
+    struct keyring kept = {0};
+
+    for (size_t i = 0; settings && i < settings->key_count; i++) {
+        struct key_source **place = place_of(keyring, &settings->keys[i]), *source = *place;
+
+        if (!source)
+            continue;
+        *place = source->next;
+        source->next = kept.sources;
+        kept.sources = source;
+    }
+    for (struct key_source *source; (source = keyring->sources); free(source)) {
+        keyring->sources = source->next;
+        key_source_wipe(source);
+    }
+    *keyring = kept;
 }

@@ -5,17 +5,16 @@
 #include "daemon/key_source.h"
 #include "daemon/route/peer.h"
 
+/* The sources that have been read. Start from all zeros. One thread at a time may use it. */
 struct keyring {
     struct key_source *sources;
-    size_t source_count;
-    bool is_client;
 };
 
-bool keyring_init(struct keyring *keyring, const struct settings *settings);
-
-/* It blocks, and one thread at a time may call it. False if memory is short, so that the keys are
+/* Reads the keys that the settings name. It blocks. False if memory is short, so that the keys are
  * not complete. Free them either way. */
-bool keyring_read(struct keyring *keyring, struct key_set *keys, struct notes *notes);
-void keyring_wipe(struct keyring *keyring);
+bool keyring_read(struct keyring *keyring, const struct settings *settings, struct key_set *keys, struct notes *notes);
+
+/* Wipes the sources that the settings do not name, or with NULL all. */
+void keyring_keep_only(struct keyring *keyring, const struct settings *settings);
 
 #endif

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { DAY_SECONDS = 86400, MOST_CONNECTIONS = 10000000, MOST_SPARES = 512 };
+enum { MOST_FLAGS = 3 }; /* options that take no value, and so may share a word */
 
 #define CIPHER_NAMES "chacha20poly1305, aes256ocb, aes256gcm or aegis256"
 #define REFUSE(parser, ...) notes_add((parser)->faults, NOTE_USAGE, __VA_ARGS__)
@@ -22,7 +23,7 @@ struct parser {
 
     struct settings *settings;
     struct notes *faults;
-    int inherited;
+    const struct settings *running;
 };
 
 /* The words. */
@@ -47,8 +48,8 @@ static const struct parser blank_parser = {
     .expose = OPTION("expose", "[SERVICE=]ADDR", "a service for the server's users", .repeats = true),
     .publish = OPTION("publish", "[SERVICE[.PEER]=]ADDR", "where users reach a client's service", .repeats = true),
     .socks = OPTION("socks", "ADDR", "a local SOCKS5 proxy to the hosts SERVICE.PEER"),
-    .service = OPTION("service", "NAME", "the server's service (default: default)"),
-    .allow = OPTION("allow", "SERVICE=PATTERN", "the peers that may open a service", .repeats = true),
+    .service = OPTION("service", "SERVICE[.PEER]", "the server's, or another client's (default: default)"),
+    .allow = OPTION("allow", "SERVICE[.PEER]=PATTERN", "the peers that may open a target, or a client's service", .repeats = true),
     .proxy_protocol = OPTION("proxy-protocol", "SERVICE", "send its target a PROXY v2 header", .repeats = true),
     .key = OPTION("key", "FILE", "the shared key from `nhkex keygen`"),
     .identity = OPTION("identity", "FILE", "this side's secret, from `nhkex keygen --identity`"),
@@ -72,19 +73,40 @@ static const struct parser blank_parser = {
 };
 /* clang-format on */
 
+static bool can_change(const struct parser *p, const struct opt *opt)
+{
+    return opt == &p->target || opt == &p->expose || opt == &p->publish || opt == &p->socks ||
+           opt == &p->allow || opt == &p->proxy_protocol || opt == &p->key || opt == &p->identity ||
+           opt == &p->peer || (opt == &p->listen && !is_server(p->settings));
+}
+
+static void **read_words(struct parser *p, int argc, char **argv, struct opt *const opts[],
+                         const char *about, const char *example)
+{
+    struct settings *settings = p->settings;
+    void **table = options_read(p->faults, argc, argv, opts, p->running ? NULL : about, example);
+
+    settings->given = calloc((size_t)argc + MOST_FLAGS, sizeof *settings->given);
+    for (; settings->given && *opts; opts++)
+        for (int i = 0; i < (*opts)->count && (i == 0 || (*opts)->takes); i++)
+            settings->given[settings->given_count++] = (struct given_option){
+                (*opts)->name, (*opts)->takes ? (*opts)->values[i] : "", can_change(p, *opts)};
+    return table;
+}
+
 static void **read_server_words(struct parser *p, int argc, char **argv)
 {
     p->settings->mode = MODE_SERVER;
-    p->listen.required = p->inherited == 0;
+    p->listen.required = p->settings->inherited == 0;
     p->key.takes = p->peer.takes = p->key_out.takes = "PATH";
     p->key.help = "a shared key, or a directory of NAME.key files";
     p->peer.help = "a client's public key, or a directory of NAME.pub files";
     p->key_out.help = "put agreed keys there: a directory, if the clients' keys are in one";
     p->scheme.help = "one to accept (default: newhope, newhope-simple, mlkem768, mlkem1024)";
     p->spare.help = "links kept ready for each client (default: 4, or 1 with a directory of keys)";
-    p->identity.repeats = p->scheme.repeats = true;
-    return options_read(
-        p->faults, argc, argv,
+    p->listen.repeats = p->identity.repeats = p->peer.repeats = p->scheme.repeats = true;
+    return read_words(
+        p, argc, argv,
         (struct opt *[]){&p->listen, &p->target, &p->allow, &p->publish, &p->socks,
                          &p->proxy_protocol, &p->key_out, &p->on_key, LINK_OPTS(p), DAEMON_OPTS(p),
                          &p->quiet, &p->verbose,
@@ -99,11 +121,11 @@ static void **read_server_words(struct parser *p, int argc, char **argv)
 static void **read_client_words(struct parser *p, int argc, char **argv)
 {
     p->settings->mode = MODE_CLIENT;
-    p->listen.takes = "[SERVICE=]ADDR";
-    p->listen.help = "where users reach a service of the server";
+    p->listen.takes = "[SERVICE[.PEER]=]ADDR";
+    p->listen.help = "where users reach a service of the server, or of another client";
     p->listen.repeats = true;
-    return options_read(
-        p->faults, argc, argv,
+    return read_words(
+        p, argc, argv,
         (struct opt *[]){
             &p->connect, &p->listen, &p->expose, &p->proxy_protocol, &p->key_out, &p->on_key,
             &p->rekey, LINK_OPTS(p), DAEMON_OPTS(p), &p->quiet, &p->verbose,
@@ -119,10 +141,10 @@ static void **read_client_words(struct parser *p, int argc, char **argv)
 static void **read_pipe_words(struct parser *p, int argc, char **argv)
 {
     p->settings->mode = MODE_PIPE;
-    p->inherited = 0;
+    p->settings->inherited = 0;
     p->quiet.help = "accepted; a failure is still reported";
-    return options_read(
-        p->faults, argc, argv,
+    return read_words(
+        p, argc, argv,
         (struct opt *[]){&p->connect, &p->service, LINK_OPTS(p), &p->quiet, &p->verbose,
                          HINT("target", "give it to the server; use --service to choose"),
                          HINT("listen", "use `nhkexd client` for that"), HINT("psk", "use --key"),
@@ -133,6 +155,14 @@ static void **read_pipe_words(struct parser *p, int argc, char **argv)
 
 /* Keys and links. */
 
+static bool is_repeated(const struct opt *opt, int index)
+{
+    for (int i = 0; i < index; i++)
+        if (strcmp(opt->values[i], opt->values[index]) == 0)
+            return true;
+    return false;
+}
+
 static void add_keys(struct parser *p, const struct opt *opt, enum key_kind kind)
 {
     struct settings *settings = p->settings;
@@ -141,6 +171,8 @@ static void add_keys(struct parser *p, const struct opt *opt, enum key_kind kind
         const char *path = opt->values[i];
         struct stat status = {.st_mode = S_IFIFO};
 
+        if (is_repeated(opt, i))
+            continue;
         if (!path_is_standard(path) && stat(path, &status) != 0)
             status.st_mode = S_IFREG; /* reading it will name the fault */
         settings->keys[settings->key_count++] =
@@ -211,8 +243,8 @@ static void read_link_settings(struct parser *p)
         if (i == 0)
             p->settings->scheme = named;
     }
-    link->takes_use[NH_USE_FORWARD] = p->target.count || p->key_out.count;
-    link->takes_use[NH_USE_REVERSE] = p->publish.count || p->socks.count;
+    link->takes_use[NH_USE_FORWARD] = p->target.count || p->key_out.count || !is_server(p->settings);
+    link->takes_use[NH_USE_REVERSE] = p->publish.count || p->socks.count || p->expose.count;
     link->terms.ciphers = read_ciphers(p);
     link->terms.features = NH_FEATURE_CONNECTED;
     link->terms.keepalive = (uint16_t)number(p, &p->keepalive, 1, UINT16_MAX, 25);
@@ -257,11 +289,11 @@ static bool read_address(struct parser *p, struct address *address, const struct
 }
 
 /* For an option whose value names no service. */
-static bool read_bare_address(struct parser *p, struct address *address, const struct opt *opt)
+static bool read_bare_address(struct parser *p, struct address *address, const struct opt *opt, int index)
 {
-    const struct named_value value = {.option = opt->name, .whole = opt->value, .rest = opt->value};
+    const char *text = index < opt->count ? opt->values[index] : NULL;
 
-    return opt->count && read_address(p, address, &value);
+    return text && read_address(p, address, &(struct named_value){opt->name, text, .rest = text});
 }
 
 static void refuse_duplicate(struct parser *p, const struct named_value *value, const char *service)
@@ -297,6 +329,32 @@ static bool is_offered(struct parser *p, const struct opt *opt, int index, const
                   is_server(p->settings) ? "target" : "expose", service);
 }
 
+/* Takes any .PEER off the name, and says whether the rest is in order. */
+static bool read_peer(struct parser *p, char peer[NH_MAX_NAME_BYTES + 1], struct named_value *value)
+{
+    const char *dot = memchr(value->name, '.', value->name_len);
+    const int len = dot ? (int)(value->name + value->name_len - dot - 1) : 0;
+
+    peer[0] = '\0';
+    if (!dot)
+        return true;
+    if (len == 0 || value->name_len > NH_MAX_NAME_BYTES)
+        return REFUSE(p, "--%s %s: name the peer after the dot, as SERVICE.PEER, in up to 255 bytes", value->option, value->whole);
+    snprintf(peer, NH_MAX_NAME_BYTES + 1, "%.*s", len, dot + 1);
+    value->name_len = (size_t)(dot - value->name);
+    return true;
+}
+
+/* One rule for a client's service is enough to serve both uses. */
+static bool read_service_pattern(struct parser *p, struct rule_setting *rule, const struct named_value *value)
+{
+    snprintf(rule->service, sizeof rule->service, "%.*s", (int)value->name_len, value->name);
+    if (!strpbrk(rule->service, "*?[") && !read_service(p, rule->service, value))
+        return false;
+    p->settings->link.takes_use[NH_USE_FORWARD] = p->settings->link.takes_use[NH_USE_REVERSE] = true;
+    return true;
+}
+
 static void read_rules(struct parser *p)
 {
     struct settings *settings = p->settings;
@@ -309,15 +367,15 @@ static void read_rules(struct parser *p)
                 .proxy_protocol = true;
     }
     for (int i = 0; i < p->allow.count; i++) {
-        const struct named_value value = split(&p->allow, i);
+        struct named_value value = split(&p->allow, i);
         struct rule_setting *rule = &settings->rules[settings->rule_count];
 
-        rule->pattern = value.rest;
+        rule->caller = value.rest;
         if (value.rest == value.whole || !*value.rest)
-            REFUSE(p, "--allow %s: write SERVICE=PATTERN, as in 'db=lab-*'", value.whole);
-        else if (read_service(p, rule->service, &value) &&
-                 is_offered(p, &p->allow, i, rule->service))
-            settings->rule_count++;
+            REFUSE(p, "--allow %s: write SERVICE=PATTERN, as in 'db=lab-*' or 'ssh.board-*=alice'", value.whole);
+        else if (read_peer(p, rule->exposer, &value))
+            settings->rule_count += rule->exposer[0] ? read_service_pattern(p, rule, &value)
+                 : read_service(p, rule->service, &value) && is_offered(p, &p->allow, i, rule->service);
     }
     for (size_t i = 0; i < settings->target_count && settings_have_key_directory(settings); i++) {
         const char *service = settings->targets[i].service;
@@ -341,20 +399,12 @@ static struct entrance_setting *next_entrance(struct parser *p, enum entrance_ki
     return entrance;
 }
 
-/* A server's users name their peer too, as SERVICE.PEER. */
 static bool read_destination(struct parser *p, struct entrance_setting *entrance,
                              struct named_value value)
 {
-    const char *dot = is_server(p->settings) ? memchr(value.name, '.', value.name_len) : NULL;
-
-    if (dot) {
-        snprintf(entrance->peer, sizeof entrance->peer, "%.*s",
-                 (int)(value.name + value.name_len - dot - 1), dot + 1);
-        value.name_len = (size_t)(dot - value.name);
-    }
-    if (!read_service(p, entrance->service, &value) || !read_address(p, &entrance->address, &value))
+    if (!read_peer(p, entrance->peer, &value) || !read_service(p, entrance->service, &value) || !read_address(p, &entrance->address, &value))
         return false;
-    return entrance->peer[0] || (!dot && p->settings->has_one_peer) ||
+    return entrance->peer[0] || p->settings->has_one_peer ||
            REFUSE(p,
                   "--publish %s: with more than one key, name the peer that receives the users, as "
                   "in --publish %s.PEER=%s",
@@ -367,7 +417,7 @@ static const struct entrance_setting *find_twin(const struct settings *settings,
 {
     for (const struct entrance_setting *other = settings->entrances; other < entrance; other++)
         if (other->kind == ENTRANCE_USERS && strcmp(other->service, entrance->service) == 0 &&
-            (!other->peer[0] || !entrance->peer[0] ||
+            ((is_server(settings) && (!other->peer[0] || !entrance->peer[0])) ||
              compare_peer_names(other->peer, entrance->peer) == 0))
             return other;
     return NULL;
@@ -378,13 +428,14 @@ static void read_entrances(struct parser *p)
 {
     struct settings *settings = p->settings;
     const struct opt *users = is_server(settings) ? &p->publish : &p->listen;
-    struct entrance_setting *entrance =
-        next_entrance(p, is_server(settings) ? ENTRANCE_LINKS : ENTRANCE_USERS, &p->listen);
+    struct entrance_setting *entrance;
 
-    entrance->inherited = p->inherited;
-    if (p->inherited ||
-        (is_server(settings) && read_bare_address(p, &entrance->address, &p->listen)))
+    if (settings->inherited) {
+        next_entrance(p, is_server(settings) ? ENTRANCE_LINKS : ENTRANCE_USERS, &p->listen)->inherited = settings->inherited;
         settings->entrance_count++;
+    }
+    for (int i = 0; is_server(settings) && !settings->inherited && i < p->listen.count; i++)
+        settings->entrance_count += read_bare_address(p, &next_entrance(p, ENTRANCE_LINKS, &p->listen)->address, &p->listen, i);
     for (int i = 0; i < users->count; i++) {
         const struct named_value value = split(users, i);
 
@@ -399,16 +450,17 @@ static void read_entrances(struct parser *p)
         else if (!twin->inherited)
             refuse_duplicate(p, &value, entrance->service);
     }
-    if (read_bare_address(p, &next_entrance(p, ENTRANCE_SOCKS, &p->socks)->address, &p->socks))
+    if (read_bare_address(p, &next_entrance(p, ENTRANCE_SOCKS, &p->socks)->address, &p->socks, 0))
         settings->entrance_count++;
 }
 
 static void read_pipe_service(struct parser *p)
 {
     const char *name = p->service.count ? p->service.value : NH_DEFAULT_SERVICE;
-    const struct named_value value = {"service", name, name, NULL, strlen(name)};
+    struct named_value value = {"service", name, name, NULL, strlen(name)};
 
-    read_service(p, p->settings->pipe_service, &value);
+    if (read_peer(p, p->settings->pipe.peer, &value))
+        read_service(p, p->settings->pipe.service, &value);
 }
 
 /* The whole. */
@@ -422,11 +474,11 @@ static void check_combinations(struct parser *p)
     if (!p->key_out.count && (p->on_key.count || p->rekey.count))
         REFUSE(p, "--%s needs --key-out", p->on_key.count ? "on-key" : "rekey");
     if (mode == MODE_SERVER &&
-        p->target.count + p->publish.count + p->socks.count + p->key_out.count == 0)
+        p->target.count + p->publish.count + p->socks.count + p->key_out.count + p->allow.count == 0)
         REFUSE(p, "give either --target (a forward tunnel), --publish or --socks (a reverse one) "
                   "or --key-out, or several of them");
     if (mode == MODE_CLIENT &&
-        p->listen.count + p->inherited + p->expose.count + p->key_out.count == 0)
+        p->listen.count + p->settings->inherited + p->expose.count + p->key_out.count == 0)
         REFUSE(p, "give either --listen (a forward tunnel), --expose (a reverse one) or "
                   "--key-out, or several of them");
 }
@@ -459,20 +511,51 @@ static bool allocate(struct parser *p)
     settings->rules = calloc(1U + p->allow.count, sizeof *settings->rules);
     settings->entrances =
         calloc(2U + p->listen.count + p->publish.count, sizeof *settings->entrances);
-    return (settings->keys && settings->targets && settings->rules && settings->entrances) ||
+    return (settings->given && settings->keys && settings->targets && settings->rules && settings->entrances) ||
            notes_add(p->faults, NOTE_FAULT, "out of memory");
 }
 
+static bool has_option(const struct settings *settings, const struct given_option *option)
+{
+    for (size_t i = 0; i < settings->given_count; i++)
+        if (strcmp(settings->given[i].value, option->value) == 0 && strcmp(settings->given[i].name, option->name) == 0)
+            return true;
+    return false;
+}
+
+/* Notes the options of `some` that `others` lack: those that can change, or as faults the rest. */
+static bool note_lacking(struct notes *notes, const struct settings *some, const struct settings *others,
+                         const char *verb, bool can_change)
+{
+    bool any = false;
+
+    for (const struct given_option *one = some->given; one < some->given + some->given_count; one++) {
+        if (one->can_change != can_change || has_option(others, one))
+            continue;
+        notes_add(notes, can_change ? NOTE_INFO : NOTE_FAULT, "%s --%s%s%s%s", verb, one->name,
+                  *one->value ? " " : "", one->value, can_change ? "" : " needs a restart");
+        any = true;
+    }
+    return any;
+}
+
+bool settings_note_changes(const struct settings *old, const struct settings *new, struct notes *notes)
+{
+    const bool has_removed = note_lacking(notes, old, new, "removed", true);
+
+    return note_lacking(notes, new, old, "added", true) || has_removed;
+}
+
 void settings_parse(struct settings *settings, struct notes *faults, int argc, char **argv,
-                    int inherited)
+                    int inherited, const struct settings *running)
 {
     struct parser parser = blank_parser;
     void **table;
 
-    *settings = (struct settings){0};
+    *settings = (struct settings){.inherited = inherited, .previous = running};
     parser.settings = settings;
     parser.faults = faults;
-    parser.inherited = inherited;
+    parser.running = running;
     if (strcmp(argv[0], "server") == 0)
         table = read_server_words(&parser, argc, argv);
     else if (strcmp(argv[0], "client") == 0)
@@ -485,10 +568,14 @@ void settings_parse(struct settings *settings, struct notes *faults, int argc, c
         read_targets(&parser, is_server(settings) ? &parser.target : &parser.expose);
         read_entrances(&parser);
         read_rules(&parser);
-        read_bare_address(&parser, &settings->server, &parser.connect);
+        read_bare_address(&parser, &settings->server, &parser.connect, 0);
         read_pipe_service(&parser);
         read_daemon_settings(&parser);
         check_combinations(&parser);
     }
     options_free(table);
+    if (running) {
+        note_lacking(faults, running, settings, "removing", false);
+        note_lacking(faults, settings, running, "adding", false);
+    }
 }

@@ -105,7 +105,7 @@ static bool start(struct pipe *pipe, const struct settings *settings, struct key
     if (status)
         return error_set(error, "cannot start: %s", uv_strerror(status));
     pipe->stdio = stdio_new();
-    if (!pipe->stdio || !client_init(&pipe->client, settings, &pipe->loop, 1, DESCRIPTORS))
+    if (!pipe->stdio || !client_init(&pipe->client, settings, &pipe->loop, 1))
         return error_set(error, "out of memory");
     if (!watch_signals(pipe))
         return error_set(error, NO_THREAD);
@@ -116,12 +116,14 @@ static bool start(struct pipe *pipe, const struct settings *settings, struct key
 
     router_lock(router);
     struct user *user =
-        router_set_keys(router, keys, NULL)
-            ? user_new(router, NULL, settings->pipe_service, &app, &(union sockaddr_any){0})
+        router_reload(router, settings, DESCRIPTORS, keys, NULL)
+            ? user_new(router, NULL, settings->pipe.service, &app, &(union sockaddr_any){0})
             : NULL;
 
-    if (user)
+    if (user) {
+        user->request.peer = settings->pipe.peer[0] ? settings->pipe.peer : NULL;
         pool_add_user(pipe->client.server, user);
+    }
     router_unlock(router);
     return user || error_set(error, "out of memory");
 }
@@ -132,7 +134,7 @@ void pipe_run(const struct settings *settings, struct keyring *keyring, struct k
     struct error error;
     const bool started = start(&pipe, settings, keys, &error);
 
-    keyring_wipe(keyring);
+    keyring_keep_only(keyring, NULL);
     if (started)
         loop_run(&pipe.loop);
     else

@@ -14,19 +14,9 @@
 
 /* Keys. */
 
-/* A key that cannot be had stops the start only if no other is in force. */
-static void read_keys(struct notes *faults, const struct settings *settings,
-                      struct keyring *keyring, struct key_set *keys)
+static void check_peer_names(struct notes *faults, const struct settings *settings, const struct key_set *keys)
 {
-    struct notes notes = {0};
-
-    if (!keyring_init(keyring, settings) || !keyring_read(keyring, keys, &notes))
-        exit(fail("the keys do not fit in memory"));
-    for (size_t i = 0; i < notes.count; i++)
-        notes_add(faults, keys->count > 0 ? NOTE_MINOR_FAULT : notes.list[i].kind, "%s",
-                  notes.list[i].text);
-    notes_free(&notes);
-    if (keys->count == 0 || !settings->has_one_peer)
+    if (keys->count == 0 || !settings->has_one_peer || !is_server(settings))
         return;
     for (size_t i = 0; i < settings->entrance_count; i++) {
         const struct entrance_setting *entrance = &settings->entrances[i];
@@ -103,7 +93,7 @@ static void check_key_feed(struct notes *faults, const struct settings *settings
     const struct key_feed_setting *feed = &settings->key_feed;
     const bool is_directory = !settings->has_one_peer;
     const bool has_tunnel =
-        settings->target_count > 0 || settings->entrance_count > (is_server(settings) ? 1 : 0);
+        settings->target_count + settings->rule_count > 0 || (settings->entrance_count > 0 && settings->entrances[settings->entrance_count - 1].kind != ENTRANCE_LINKS);
     const enum note_kind kind = has_tunnel ? NOTE_MINOR_FAULT : NOTE_FAULT;
     struct stat status;
     struct error error;
@@ -175,8 +165,7 @@ static void check_entrance(struct notes *faults, const struct settings *settings
                       entrance->option, entrance->address.text, settings->entrances[i].option);
 }
 
-void preflight(struct notes *faults, const struct settings *settings, struct keyring *keyring,
-               struct key_set *keys)
+void preflight(struct notes *faults, const struct settings *settings, const struct key_set *keys)
 {
     struct sockaddr_list *listeners = calloc(settings->entrance_count + 1, sizeof *listeners);
 
@@ -185,7 +174,7 @@ void preflight(struct notes *faults, const struct settings *settings, struct key
     for (size_t i = 0; listeners && i < settings->entrance_count; i++)
         check_entrance(faults, settings, listeners, i);
     free(listeners);
-    read_keys(faults, settings, keyring, keys);
+    check_peer_names(faults, settings, keys);
     if (settings->stats_path)
         check_stats_file(faults, settings);
     if (settings->control_path)

@@ -4,8 +4,7 @@
 
 #include "daemon/keyring.h"
 
-/* It blocks, and gives the keyring's first reading. */
-void preflight(struct notes *faults, const struct settings *settings, struct keyring *keyring,
-               struct key_set *keys);
+/* It blocks. */
+void preflight(struct notes *faults, const struct settings *settings, const struct key_set *keys);
 
 #endif

@@ -324,6 +324,8 @@ void **options_read(struct notes *faults, int argc, char **argv, struct opt *con
     free(words);
     for (size_t i = 0; i < count; i++)
         take_row(real[i], table[i]);
+    if (help.count && !about)
+        REFUSE("--help is not taken here");
     if (help.count && faults->count == 0) {
         print_help(real, about, example);
         exit(program_finish(STATUS_DONE));

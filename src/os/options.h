@@ -46,7 +46,7 @@ const nhkex_scheme *option_scheme(const char *name);
 
 /* The same three for a caller that wants every fault. After one they go on, without the option, or
  * with `fallback` or NULL. The options' `values` last until options_free is given the first one's
- * result. */
+ * result. With NULL for `about`, --help is a fault too. */
 void **options_read(struct notes *faults, int argc, char **argv, struct opt *const opts[],
                     const char *about, const char *example);
 void options_free(void **table);

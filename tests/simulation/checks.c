@@ -55,13 +55,12 @@ static void recount_peer(const struct peer *peer, const char *name)
 /* Taking each link out of its peer's counts must leave them all at zero. */
 static void recount_peers(struct router *router, const char *name)
 {
-    unsigned online = 0, with_key = 0, waiting = 0, installs = 0, left = 0;
+    unsigned with_key = 0, waiting = 0, installs = 0, left = 0;
 
     LIST_EACH (node, &router->peers.all) {
         const struct peer *peer = CONTAINER_OF(node, struct peer, node);
 
         recount_peer(peer, name);
-        online += count_links(peer->links.in_state, CONFIRMED_STATES) > 0;
         with_key += peer->key_count > 0;
         waiting += peer->pool.user_count;
         installs += peer->feed.installing != NULL;
@@ -77,7 +76,7 @@ static void recount_peers(struct router *router, const char *name)
             for (unsigned state = 0; pass == 0 && state < LINK_STATES; state++)
                 left |= CONTAINER_OF(node, struct peer, node)->links.in_state[state];
     }
-    REQUIRE(left == 0 && online == router->links.peers_online && with_key == router->peers.count &&
+    REQUIRE(left == 0 && with_key == router->peers.count &&
                 waiting <= router->users && installs == router->feed.installs &&
                 installs <= MOST_INSTALLS,
             "%s miscounts its peers", name);

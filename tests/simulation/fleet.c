@@ -44,7 +44,7 @@ parse(const char *common, const char *format, va_list args)
     trace("%s", line);
     for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
         words[count++] = word;
-    settings_parse(settings, &faults, count, words, 0);
+    settings_parse(settings, &faults, count, words, 0, NULL);
     REQUIRE(faults.count == 0, "%s", faults.list->text);
     return settings;
 }
@@ -183,7 +183,7 @@ static void set_keys(struct site *site)
              key++)
             add_key(&keys, board, key, board->name);
     router_lock(router);
-    REQUIRE(router_set_keys(router, &keys, NULL), "out of memory");
+    REQUIRE(router_reload(router, site->settings, site->descriptors, &keys, NULL), "out of memory");
     for (unsigned i = 0; !site->board && i < router->loop_count; i++) {
         struct last_turn *turn = allocate(sizeof *turn);
 
@@ -194,6 +194,9 @@ static void set_keys(struct site *site)
     }
     router_unlock(router);
     key_set_free(&keys);
+    entrances_update(router);
+    entrances_open(router);
+    entrances_update(router);
 }
 
 static void after_step(struct process *process)
@@ -212,19 +215,13 @@ void daemon_start(struct site *site)
     site->host->is_off = false;
     daemon->site = site;
     daemon->process = (struct process){site->host, .disk_delay = 5 * MS, .after_step = after_step};
-    daemon->entrances = allocate(settings->entrance_count * sizeof *daemon->entrances);
     running = &daemon->process;
 
-    bool started = workers_init(workers, fleet.is_large ? 1 : (unsigned)draw(1, 3), &error) &&
-                   (site->board ? client_init(&daemon->client, settings, workers->loops,
-                                              workers->count, site->descriptors)
-                                : router_init(router_of(site), settings, &server_role,
-                                              workers->loops, workers->count, site->descriptors));
-
-    for (size_t i = 0; started && i < settings->entrance_count; i++)
-        started = entrance_open(&daemon->entrances[i], &settings->entrances[i]) &&
-                  entrance_start(&daemon->entrances[i], router_of(site), &error);
-    REQUIRE(started, "%s did not start", site->host->name);
+    REQUIRE(workers_init(workers, fleet.is_large ? 1 : (unsigned)draw(1, 3), &error), "no workers");
+    if (site->board)
+        REQUIRE(client_init(&daemon->client, settings, workers->loops, workers->count), "no memory");
+    else
+        router_init(router_of(site), settings, &server_role, workers->loops, workers->count);
     for (unsigned i = 0; !site->board && i < fleet.board_count; i++)
         fleet.boards[i].log_says_online = false;
     set_keys(site);
@@ -285,8 +282,7 @@ void daemon_drain(struct site *site)
         return;
     trace("%s drains", site->host->name);
     running = &daemon->process;
-    for (size_t i = 0; i < site->settings->entrance_count; i++)
-        entrance_close(&daemon->entrances[i], true);
+    entrances_close(router_of(site), true);
     router_lock(router_of(site));
     router_drain(router_of(site));
     router_unlock(router_of(site));
@@ -328,6 +324,11 @@ bool key_out_commit(struct replacement *file, struct error *error)
 void key_out_discard(struct replacement *file)
 {
     free((char *)file->what);
+}
+
+uint64_t key_out_time(const char *path)
+{
+    return slot_at(path)->is_set;
 }
 
 void key_out_remove(const char *path)

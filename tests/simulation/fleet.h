@@ -16,7 +16,6 @@ struct daemon {
     struct site *site;
     struct workers workers;
     struct client client; /* a server uses only the router in it */
-    struct entrance *entrances;
     unsigned turns_awaited; /* by reloads */
     uint64_t drain_deadline;
 };

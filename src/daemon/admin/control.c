@@ -3,13 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { REQUEST_BYTES = 64, REQUEST_SECONDS = 2, ANSWER_SECONDS = 10, PAUSE_MS = 100 };
+enum { MOST_OPTION_BYTES = 1 << 20 };
 
 static void put_text(FILE *out, const char *name, const char *text)
 {
@@ -32,7 +35,7 @@ static void put_peer(FILE *out, const struct peer *peer)
 {
     const struct settings *settings = peer->router->settings;
     const struct peer_links *links = &peer->links;
-    const bool is_online = count_links(links->in_state, CONFIRMED_STATES) > 0;
+    const bool is_online = peer_is_online(peer);
     const uint64_t away_ms = is_online ? 0 : clock_now() - links->last_seen;
 
     put_text(out, "peer", peer->name);
@@ -48,15 +51,18 @@ static void put_peer(FILE *out, const struct peer *peer)
     put_number(out, "spare_links", count_links(links->in_state, SPARE_STATES));
     put_number(out, "bytes_sent", peer->meter.sent);
     put_number(out, "bytes_received", peer->meter.received);
+    put_number(out, "last_key", peer->feed.stored_at);
+    if (peer->last_error)
+        put_text(out, "last_error", peer->last_error);
 }
 
 /* The addresses for users that cannot be had yet. */
 static void put_waiting(FILE *out, const struct control *control, const char *name)
 {
     router_lock(control->router);
-    for (size_t i = 0; i < control->router->settings->entrance_count; i++)
-        if (!control->entrances[i].is_open)
-            put_text(out, name, control->entrances[i].fault.text);
+    EACH_ENTRANCE (entrance, control->router)
+        if (entrance->state <= ENTRANCE_WAITING)
+            put_text(out, name, entrance->fault.text);
     router_unlock(control->router);
 }
 
@@ -75,39 +81,67 @@ static void answer_status(FILE *out, const struct control *control)
     put_waiting(out, control, "waiting");
 }
 
-static void answer_reload(FILE *out, struct control *control)
+static void answer_reload(FILE *out, struct control *control, char *words, size_t len)
 {
     struct notes notes = {0};
-    const size_t keys = control->reload(control, &notes);
+    const bool has_options = words != NULL;
+    const size_t keys = control->reload(control, words, len, &notes);
 
     for (size_t i = 0; i < notes.count; i++)
         put_text(out, notes.list[i].kind == NOTE_INFO ? "note" : "fault", notes.list[i].text);
-    notes_free(&notes);
     put_waiting(out, control, "note");
-    put_number(out, "keys", keys);
+    if (!has_options || notes.worst < NOTE_FAULT)
+        put_number(out, "keys", keys);
+    notes_free(&notes);
 }
 
-/* The socket's mode says the same, but anyone who owns its directory could change that. */
-static bool may_ask(int fd)
+static bool holds_capability(void)
 {
-    struct ucred caller;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
 
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) == 0 &&
-           (caller.uid == 0 || caller.uid == geteuid());
+    return syscall(SYS_capget, &header, sets) != 0 || sets[0].permitted || sets[1].permitted;
 }
 
+/* All instances share one user, and some have more rights than others. */
+static void answer_options(FILE *out, FILE *in, struct control *control, uid_t caller, size_t len)
+{
+    const char *mode = is_server(control->router->settings) ? "server" : "client";
+    char *words = len > 0 && len <= MOST_OPTION_BYTES ? malloc(len) : NULL;
+    const char *fault = NULL;
+
+    if (!words || fread(words, 1, len, in) != len || words[len - 1] != '\0')
+        fault = "the options are cut short, or longer than 1 MiB";
+    else if (caller != 0 && holds_capability())
+        fault = "Permission denied: this daemon holds capabilities, so only root may change its options";
+    else if (strcmp(words, mode) != 0)
+        fault = mode[0] == 's' ? "this daemon is a server, and another role needs a restart" : "this daemon is a client, and another role needs a restart";
+    if (!fault) {
+        answer_reload(out, control, words, len);
+        return;
+    }
+    put_text(out, "fault", fault);
+    free(words);
+}
+
+/* The socket's mode keeps others out too, but anyone who owns its directory could change that. */
 static void answer(FILE *out, FILE *in, struct control *control)
 {
+    static const char options[] = "options ";
     char request[REQUEST_BYTES] = "";
+    struct ucred caller;
 
-    if (!may_ask(fileno(in)))
+    if (getsockopt(fileno(in), SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) != 0 ||
+        (caller.uid != 0 && caller.uid != geteuid()))
         put_text(out, "fault", "Permission denied: only the daemon's user and root may ask");
     else if (!fgets(request, sizeof request, in))
         put_text(out, "fault", "the daemon got no request");
     else if (strcmp(request, "status\n") == 0)
         answer_status(out, control);
     else if (strcmp(request, "reload\n") == 0)
-        answer_reload(out, control);
+        answer_reload(out, control, NULL, 0);
+    else if (strncmp(request, options, strlen(options)) == 0)
+        answer_options(out, in, control, caller.uid, strtoul(request + strlen(options), NULL, 10));
     else
         put_text(out, "fault", "the daemon does not know this request");
     put_text(out, "end", "");
@@ -177,4 +211,5 @@ void control_close(struct control *control)
 {
     if (control->is_open)
         unlink(control->listener.at.local.sun_path);
+    control->is_open = false;
 }

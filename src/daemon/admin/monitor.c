@@ -21,7 +21,7 @@ void monitor_tick(struct monitor *monitor)
         failed += results[outcome];
     snprintf(line, sizeof line,
              "%u streams open, %u peers online; %" PRIu64 " handshakes done, %" PRIu64 " failed",
-             room_slots_in_use(router), router->links.peers_online, results[HANDSHAKE_OK], failed);
+             room_slots_in_use(router), peers_count_online(&router->peers), results[HANDSHAKE_OK], failed);
     router_unlock(router);
 
     const bool is_ready = atomic_exchange(&monitor->ready_is_due, false);
@@ -53,32 +53,32 @@ static void put_address(FILE *out, unsigned *count, const char *part, const char
 }
 
 static void put_entrances(FILE *out, const char *part, enum entrance_kind kind,
-                          const struct entrance *entrances, size_t count)
+                          const struct router *router)
 {
     char text[ADDRESS_TEXT_BYTES];
     unsigned named = 0;
 
-    for (const struct entrance *entrance = entrances; entrance < entrances + count; entrance++)
+    EACH_ENTRANCE (entrance, router)
         for (unsigned i = 0; entrance->setting->kind == kind && i < entrance->listener_count; i++)
             put_address(out, &named, part, entrance->setting->service,
                         sockaddr_format(text, &entrance->listeners[i].at));
 }
 
-void monitor_log_ready(const struct monitor *monitor, const struct entrance *entrances)
+void monitor_log_ready(const struct monitor *monitor)
 {
     const struct router *router = monitor->router;
     const struct settings *settings = router->settings;
-    const size_t count = settings->entrance_count, keys = router->peers.keys.count;
+    const size_t keys = router->peers.keys.count;
     char routes[800] = "";
     FILE *out = fmemopen(routes, sizeof routes - 1, "w");
     unsigned targets = 0;
 
     if (!out)
         return;
-    put_entrances(out, "listening on", ENTRANCE_LINKS, entrances, count);
+    put_entrances(out, "listening on", ENTRANCE_LINKS, router);
     put_entrances(out, is_server(settings) ? "publishing" : "listening on", ENTRANCE_USERS,
-                  entrances, count);
-    put_entrances(out, "SOCKS on", ENTRANCE_SOCKS, entrances, count);
+                  router);
+    put_entrances(out, "SOCKS on", ENTRANCE_SOCKS, router);
     for (size_t i = 0; i < settings->target_count; i++)
         put_address(out, &targets, is_server(settings) ? "target" : "exposing",
                     settings->targets[i].service, settings->targets[i].address.text);

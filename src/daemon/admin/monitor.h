@@ -12,7 +12,7 @@ struct monitor {
 };
 
 /* Call it before the workers start. */
-void monitor_log_ready(const struct monitor *monitor, const struct entrance *entrances);
+void monitor_log_ready(const struct monitor *monitor);
 
 /* Only the main thread calls it, once a second. It sends what systemd has not yet taken. */
 void monitor_tick(struct monitor *monitor);

@@ -1,4 +1,4 @@
-/* Reads the answers of control.h. It prints those to `status` as tables of 80 columns, or as one
+/* Reads the answers of control.h. It prints those to `status` as tables, or as one
  * JSON object. An answer is a series of strings, and ends with an empty one. */
 #ifndef NHKEX_DAEMON_STATUS_H
 #define NHKEX_DAEMON_STATUS_H
@@ -18,6 +18,9 @@ const char *field_value(const char *field, const char *name);
 struct status_view {
     bool as_json;
     bool names_daemons; /* above each table */
+    bool cuts; /* names and addresses, so that a table has 80 columns */
+    const char *required; /* a peer's name, or NULL */
+    unsigned online, offline; /* in how many daemons that peer is so */
 
     /* Private. */
     unsigned daemons;

@@ -57,6 +57,13 @@ void key_out_remove(const char *path)
     unlink(path);
 }
 
+uint64_t key_out_time(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 ? (uint64_t)status.st_mtime : 0;
+}
+
 /* The hook leads a session of its own, with no input, and writes to the log. Returns an errno. */
 static int spawn(pid_t *pid, char *const args[], int leash)
 {

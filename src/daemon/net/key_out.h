@@ -12,6 +12,7 @@ bool key_out_prepare(struct replacement *file, const char *path, const uint8_t k
 bool key_out_commit(struct replacement *file, struct error *error);
 void key_out_discard(struct replacement *file);
 void key_out_remove(const char *path);
+uint64_t key_out_time(const char *path); /* 0 if there is no such file */
 
 /* Runs PROGRAM PEER PATH. Its process group is killed at the timeout, or when this process ends. */
 bool hook_run(const char *program, const char *peer, const char *path, uint64_t timeout_ms,

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* getaddrinfo does not tell how long an answer lasts. Only a new connection causes a lookup. */
 enum { FRESH_MS = 5000 };
@@ -47,9 +48,19 @@ void remote_prefer(struct remote *remote, const union sockaddr_any *sockaddr)
 
     for (unsigned i = 1; i < list->count; i++)
         if (sockaddr_equals(&list->at[i], sockaddr)) {
-            list->at[i] = list->at[0];
+            memmove(list->at + 1, list->at, i * sizeof *list->at);
             list->at[0] = *sockaddr;
         }
+}
+
+void remote_demote(struct remote *remote, const union sockaddr_any *sockaddr)
+{
+    struct sockaddr_list *list = &remote->answer;
+
+    if (list->count < 2 || !sockaddr_equals(list->at, sockaddr))
+        return;
+    memmove(list->at, list->at + 1, (list->count - 1) * sizeof *list->at);
+    list->at[list->count - 1] = *sockaddr;
 }
 
 static void end_lookup(struct remote *remote, int error)
@@ -81,10 +92,11 @@ static void on_answer(struct task *task)
 
     loop_lock(loop);
     if (!lookup->error) {
-        const union sockaddr_any preferred = remote->answer.at[0];
+        const struct sockaddr_list old = remote->answer;
 
         remote->answer = lookup->answer;
-        remote_prefer(remote, &preferred);
+        for (unsigned i = old.count; i-- > 0;) /* those that stay keep their order */
+            remote_prefer(remote, &old.at[i]);
         remote->fresh_until = clock_now() + FRESH_MS;
     }
     end_lookup(remote, lookup->error);

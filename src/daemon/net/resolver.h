@@ -15,6 +15,7 @@ struct remote {
     bool logs_failure;     /* of the next lookup */
     struct lookup *lookup; /* that is under way, or NULL */
     struct list waiters;
+    struct remote *replaced; /* by this one at a reload; a dial may still use it */
 };
 
 /* Its task is woken when the lookup ends, and `node` then leaves its list. */
@@ -25,10 +26,11 @@ struct lookup_waiter {
 
 void remote_init(struct remote *remote, const struct address *address);
 
-/* These two need the lock. The first starts a lookup unless one is running; `waiter` may be NULL.
- * The second puts an address first in line. */
+/* These need the lock. The first starts a lookup unless one is running; `waiter` may be NULL.
+ * The others put an address first in line, and last if it was first. */
 void remote_look_up(struct remote *remote, struct loop *loop, struct lookup_waiter *waiter);
 void remote_prefer(struct remote *remote, const union sockaddr_any *sockaddr);
+void remote_demote(struct remote *remote, const union sockaddr_any *sockaddr);
 
 /* It blocks. Returns 0, or one of libuv's errors. */
 int resolve_now(struct sockaddr_list *list, const struct address *address);

@@ -11,6 +11,10 @@
 /* Without a limit, the kernel takes megabytes for a reader that has stalled. */
 enum { NARROW_UNSENT_BYTES = 16 * 1024, WIDE_UNSENT_BYTES = 512 * 1024 };
 
+/* Handshake messages fill packets, and some paths drop large ones without a word. This fits IPv6's
+ * smallest, and binds both directions. */
+enum { LINK_SEGMENT_BYTES = 1200 };
+
 static void set_option(int fd, int level, int name, int value)
 {
     setsockopt(fd, level, name, &value, sizeof value);
@@ -182,6 +186,8 @@ int socket_connect(struct endpoint *endpoint, const union sockaddr_any *to, enum
     socket_prepare(fd, to, kind);
     if (kind == SOCKET_LINK)
         socket_delay_acks(fd);
+    if (kind == SOCKET_LINK && !sockaddr_is_loopback(to))
+        set_option(fd, IPPROTO_TCP, TCP_MAXSEG, LINK_SEGMENT_BYTES);
 
     int error = start_connecting(fd, to, local);
 

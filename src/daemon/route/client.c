@@ -251,6 +251,15 @@ static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
 
 /* A link's end. */
 
+/* An address of the server's name has taken the connection, and then kept silent. */
+static void demote_address(struct client *client, const struct link *link)
+{
+    union sockaddr_any address = {0};
+
+    if (getpeername(stream_link_fd(link->stream), &address.any, &(socklen_t){sizeof address}) == 0)
+        remote_demote(&client->remote, &address);
+}
+
 /* A user for whom no spare or other dial is left is told at once. With no such user, the same words
  * are not logged twice in a row. */
 static void end_failed_dial(struct client *client, struct link *link, const struct nh_link *state,
@@ -266,6 +275,9 @@ static void end_failed_dial(struct client *client, struct link *link, const stru
     const unsigned chances = client->server->links.in_state[LINK_POOLED] +
                              router->links.dialling[FOR_FORWARD] + client->user_dials;
 
+    peer_note_error(client->server, text);
+    if (state->fault == NH_FAULT_TIMEOUT)
+        demote_address(client, link);
     if (link->use == FOR_FORWARD && pool->user_count > chances)
         user_refuse(pool_take_user(pool), outcome, "%s: %s", router->settings->server.text, text);
     else if (strcmp(text, client->last_failure) == 0)
@@ -385,12 +397,13 @@ static void drain(struct router *router)
 }
 
 bool client_init(struct client *client, const struct settings *settings, struct loop *loops,
-                 unsigned loop_count, unsigned descriptors)
+                 unsigned loop_count)
 {
     static const struct role role = {settle, drain, on_keys_changed, on_key_settled};
 
     *client = (struct client){0};
     remote_init(&client->remote, &settings->server);
-    return router_init(&client->router, settings, &role, loops, loop_count, descriptors) &&
-           (client->server = peer_add(&client->router, SERVER_NAME));
+    router_init(&client->router, settings, &role, loops, loop_count);
+    client->server = peer_add(&client->router, SERVER_NAME);
+    return client->server != NULL;
 }

@@ -25,8 +25,8 @@ struct client {
     uint64_t key_due; /* for the next key, or with a link, for its answer */
 };
 
-/* As router_init. It dials once it has a key. */
+/* As router_init, but false if memory is short. It dials once it has a key. */
 bool client_init(struct client *client, const struct settings *settings, struct loop *loops,
-                 unsigned loop_count, unsigned descriptors);
+                 unsigned loop_count);
 
 #endif

@@ -22,10 +22,13 @@ static void admit_user(const struct entrance *entrance, const struct application
 {
     struct peers *peers = &entrance->router->peers;
     const char *service = entrance->setting->service, *name = entrance->setting->peer;
+    const bool goes_on = *name && !is_server(entrance->router->settings); /* through the server */
     struct peer *only = peers->keys.count > 0 ? peers->keys.list->peer : NULL;
-    struct peer *peer = *name ? peer_find(peers, name) : only;
+    struct peer *peer = *name && !goes_on ? peer_find(peers, name) : only;
     struct user *user = user_new(entrance->router, peer, service, app, from);
 
+    if (user && goes_on)
+        user->request.peer = name;
     if (user && peer)
         pool_add_user(peer, user);
     else if (user)
@@ -151,9 +154,8 @@ static void close_listeners(struct entrance *entrance)
 
 /* Of several addresses, those that this machine lacks (IPv6, often) are left out. Returns 0 or the
  * error. */
-static int open_listeners(struct entrance *entrance, const struct sockaddr_list *list)
+static int open_listeners(struct entrance *entrance, const struct entrance_setting *setting, const struct sockaddr_list *list)
 {
-    const struct entrance_setting *setting = entrance->setting;
     int status = UV_ENOMEM;
 
     free(entrance->listeners);
@@ -174,86 +176,157 @@ static int open_listeners(struct entrance *entrance, const struct sockaddr_list 
     return entrance->listener_count > 0 ? 0 : status;
 }
 
-static bool try_to_open(struct entrance *entrance, struct error *error)
+static bool try_to_open(struct entrance *entrance, const struct entrance_setting *setting, struct error *error)
 {
     struct sockaddr_list list;
 
-    if (entrance_resolve(&list, entrance->setting, error) != NOTE_INFO)
+    if (entrance_resolve(&list, setting, error) != NOTE_INFO)
         return false;
 
-    const int status = open_listeners(entrance, &list);
+    const int status = open_listeners(entrance, setting, &list);
 
-    return status == 0 || error_set(error, "cannot listen on %s: %s",
-                                    entrance->setting->address.text, strerror(-status));
+    return status == 0 || error_set(error, "cannot listen on %s: %s", setting->address.text, strerror(-status));
 }
 
-bool entrance_open(struct entrance *entrance, const struct entrance_setting *setting)
+static bool has_same_sockets(const struct entrance_setting *a, const struct entrance_setting *b)
 {
-    *entrance = (struct entrance){.setting = setting};
-    entrance->is_open = try_to_open(entrance, &entrance->fault);
-    return entrance->is_open;
+    return a->inherited || b->inherited ? a->inherited == b->inherited : strcmp(a->address.text, b->address.text) == 0;
 }
 
-void entrance_close(struct entrance *entrance, bool drains)
+static bool has_entrance(const struct router *router, const struct entrance_setting *setting)
 {
-    if (!entrance->is_open)
-        return;
-    for (unsigned i = 0; drains && i < entrance->listener_count; i++) {
-        entrance->listeners[i].watch.readable = true;
-        accept_some(entrance, &entrance->listeners[i], LONGEST_BACKLOG);
+    bool found = false;
+
+    router_lock(router);
+    EACH_ENTRANCE (entrance, router)
+        found |= entrance->state != ENTRANCE_CLOSED && has_same_sockets(entrance->setting, setting);
+    router_unlock(router);
+    return found;
+}
+
+void entrances_open(struct router *router)
+{
+    const struct settings *settings = router->settings;
+
+    for (size_t i = 0; i < settings->entrance_count; i++) {
+        const struct entrance_setting *setting = &settings->entrances[i];
+
+        if (has_entrance(router, setting))
+            continue;
+
+        struct entrance *entrance = malloc(sizeof *entrance);
+
+        if (!entrance) {
+            report("cannot listen for --%s: out of memory", setting->option);
+            continue;
+        }
+        *entrance = (struct entrance){.setting = setting, .router = router};
+        list_init(&entrance->node);
+        task_init(&entrance->task, router->loops, take_turn);
+        if (try_to_open(entrance, setting, &entrance->fault))
+            entrance->state = ENTRANCE_OPENED;
+        router_lock(router);
+        list_append(&router->entrances, &entrance->node);
+        router_unlock(router);
     }
-    close_listeners(entrance);
 }
 
-static bool watch_listeners(struct entrance *entrance, struct error *error)
+/* Starting and closing. */
+
+static void keep_trying(void *argument)
 {
-    task_init(&entrance->task, entrance->router->loops, take_turn);
+    struct entrance *entrance = argument;
+    struct router *router = entrance->router;
+    struct error fault;
+
+    router_lock(router);
+    const struct entrance_setting *setting = entrance->setting;
+
+    while (entrance->state == ENTRANCE_WAITING) {
+        router_unlock(router);
+        uv_sleep(RETRY_MS);
+
+        const bool is_open = try_to_open(entrance, setting, &fault);
+
+        router_lock(router);
+        if (entrance->state == ENTRANCE_CLOSED) {
+            close_listeners(entrance);
+        } else if (is_open) {
+            entrance->state = ENTRANCE_OPENED;
+            router_notice(router, "now listening on %s", setting->address.text);
+        } else {
+            entrance->fault = fault;
+        }
+    }
+    router_unlock(router);
+    loop_call(router->loops, entrances_update, router);
+}
+
+static void watch_listeners(struct entrance *entrance)
+{
+    entrance->state = ENTRANCE_WATCHED;
     for (unsigned i = 0; i < entrance->listener_count; i++) {
         struct watch *watch = &entrance->listeners[i].watch;
         const int status = watch_start(watch, watch->fd, &entrance->task);
 
         if (status != 0)
-            return error_set(error, "cannot watch a listening socket: %s", uv_strerror(status));
+            report("cannot watch a listening socket: %s", uv_strerror(status));
     }
-    return true;
 }
 
-/* Trying again. */
-
-static void start_late(void *argument)
+static void close_entrance(struct entrance *entrance)
 {
-    struct entrance *entrance = argument;
-    struct router *router = entrance->router;
+    if (entrance->state == ENTRANCE_OPENED || entrance->state == ENTRANCE_WATCHED)
+        close_listeners(entrance);
+    entrance->state = ENTRANCE_CLOSED;
+}
+
+/* The option that has the entrance's address now, or NULL. Its service may be another. */
+static const struct entrance_setting *find_setting(const struct entrance *entrance)
+{
+    const struct settings *settings = entrance->router->settings;
+
+    for (size_t i = 0; i < settings->entrance_count; i++)
+        if (has_same_sockets(&settings->entrances[i], entrance->setting))
+            return &settings->entrances[i];
+    return NULL;
+}
+
+void entrances_update(void *argument)
+{
+    struct router *router = argument;
 
     router_lock(router);
-    entrance->is_open = true;
-    if (router->phase != ROUTER_RUNNING)
-        entrance_close(entrance, false);
-    else if (watch_listeners(entrance, &entrance->fault))
-        router_notice(router, "now listening on %s", entrance->setting->address.text);
-    else
-        report("%s", entrance->fault.text);
+    EACH_ENTRANCE (entrance, router) {
+        const struct entrance_setting *setting = find_setting(entrance);
+
+        if (!setting || router->phase != ROUTER_RUNNING)
+            close_entrance(entrance);
+        else
+            entrance->setting = setting;
+        if (entrance->state == ENTRANCE_OPENED)
+            watch_listeners(entrance);
+        if (entrance->state == ENTRANCE_FAILED && thread_start(keep_trying, entrance)) {
+            entrance->state = ENTRANCE_WAITING;
+            report("%s; trying again every few seconds", entrance->fault.text);
+        }
+    }
     router_unlock(router);
 }
 
-static void keep_trying(void *argument)
+void entrances_close(struct router *router, bool drains)
 {
-    struct entrance *entrance = argument;
-    struct error fault;
+    router_lock(router);
+    EACH_ENTRANCE (entrance, router) {
+        const bool has_queue = drains && entrance->state == ENTRANCE_WATCHED;
 
-    for (uv_sleep(RETRY_MS); !try_to_open(entrance, &fault); uv_sleep(RETRY_MS)) {
-        router_lock(entrance->router);
-        entrance->fault = fault;
-        router_unlock(entrance->router);
+        router_unlock(router);
+        for (unsigned i = 0; has_queue && i < entrance->listener_count; i++) {
+            entrance->listeners[i].watch.readable = true;
+            accept_some(entrance, &entrance->listeners[i], LONGEST_BACKLOG);
+        }
+        router_lock(router);
+        close_entrance(entrance);
     }
-    loop_call(entrance->router->loops, start_late, entrance);
-}
-
-bool entrance_start(struct entrance *entrance, struct router *router, struct error *error)
-{
-    entrance->router = router;
-    if (entrance->is_open)
-        return watch_listeners(entrance, error);
-    report("%s; trying again every few seconds", entrance->fault.text);
-    return thread_start(keep_trying, entrance) || error_set(error, NO_THREAD);
+    router_unlock(router);
 }

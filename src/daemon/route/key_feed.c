@@ -3,6 +3,7 @@
 #include "daemon/net/key_out.h"
 #include "daemon/route/router.h"
 
+#include <limits.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,7 @@ struct agreement {
     uint8_t key[NH_HASH_BYTES];
     struct replacement file;
     bool succeeded;
+    uint64_t stored_at;
     struct error error;
     char path[];
 };
@@ -88,6 +90,7 @@ static void commit(struct job *job)
                            (!is_server(settings) || !remove_if_revoked(agreement)) &&
                            (!hook || hook_run(hook, agreement->peer->name, agreement->path,
                                               settings->link.handshake_ms, &agreement->error));
+    agreement->stored_at = key_out_time(agreement->path);
 }
 
 /* The steps. */
@@ -105,14 +108,20 @@ static void finish(struct agreement *agreement, enum key_result result)
         report("cannot install the new key of %s: %s", peer->name, agreement->error.text);
     agreement->step = result == KEY_INSTALLED ? INSTALLED : FAILED;
     peer->feed.installing = NULL;
+    peer->feed.stored_at = agreement->stored_at;
+    peer->feed.has_agreed = result == KEY_INSTALLED;
+    router->feed.installed += result == KEY_INSTALLED;
+    router->feed.not_installed += result == KEY_NOT_INSTALLED;
     router->feed.installs--;
-    if (!agreement->link)
-        free_agreement(agreement);
-    else if (result == KEY_INSTALLED)
+    if (agreement->link && result == KEY_INSTALLED)
         stream_wake(agreement->link->stream);
-    else
+    else if (agreement->link)
         link_abort(agreement->link, NH_ABORT_UNREACHABLE, STREAM_UNREACHABLE,
                    "its new key could not be installed");
+    if (result != KEY_ABANDONED)
+        peer_note_error(peer, result == KEY_INSTALLED ? NULL : agreement->error.text);
+    if (!agreement->link)
+        free_agreement(agreement);
     if (router->role->key_settled)
         router->role->key_settled(router, result);
 }
@@ -185,6 +194,7 @@ static void start_queued(struct router *router)
         leave_queue(agreement, PREPARING);
         note_instance(agreement->link);
         agreement->peer->feed.installing = agreement;
+        agreement->stored_at = agreement->peer->feed.stored_at;
         router->feed.installs++;
         start_job(agreement, PREPARING, prepare);
     }
@@ -275,6 +285,27 @@ static void detach(struct endpoint *endpoint, bool clean)
     router_unlock(router);
 }
 
+/* Returns the size that it needs, as snprintf does the length. */
+static size_t write_path(char *path, size_t size, const struct peer *peer)
+{
+    const struct settings *settings = peer->router->settings;
+    const char *base = settings->key_feed.path;
+
+    return 1 + (size_t)(settings->has_one_peer ? snprintf(path, size, "%s", base) : snprintf(path, size, "%s/%s.key", base, peer->name));
+}
+
+void key_feed_find_keys(struct router *router)
+{
+    char path[PATH_MAX];
+
+    LIST_EACH (node, &router->peers.all) {
+        struct peer *peer = CONTAINER_OF(node, struct peer, node);
+
+        write_path(path, sizeof path, peer);
+        peer->feed.stored_at = key_out_time(path);
+    }
+}
+
 enum nh_abort_reason key_feed_attach(struct link *link, const struct nh_link *state,
                                      struct attachment *attachment)
 {
@@ -282,18 +313,14 @@ enum nh_abort_reason key_feed_attach(struct link *link, const struct nh_link *st
     static const struct endpoint_ops ops = {
         .receive = receive, .shutdown = take_end, .tend = tend, .close = detach};
     const struct settings *settings = link->router->settings;
-    const struct key_feed_setting *feed = &settings->key_feed;
-    const size_t size = strlen(feed->path) + strlen(link->peer->name) + sizeof "/.key";
+    const size_t size = write_path(NULL, 0, link->peer);
     struct agreement *agreement = calloc(1, sizeof *agreement + size);
 
     if (!agreement) {
         link_abort(link, NH_ABORT_UNREACHABLE, STREAM_UNREACHABLE, "out of memory");
         return NH_ABORT_UNREACHABLE;
     }
-    if (!settings->has_one_peer)
-        snprintf(agreement->path, size, "%s/%s.key", feed->path, link->peer->name);
-    else
-        snprintf(agreement->path, size, "%s", feed->path);
+    write_path(agreement->path, size, link->peer);
     agreement->peer = link->peer;
     agreement->link = link;
     list_init(&agreement->node);

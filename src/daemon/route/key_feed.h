@@ -20,14 +20,20 @@ enum key_result { KEY_INSTALLED, KEY_NOT_INSTALLED, KEY_ABANDONED /* its link en
 struct key_feed {
     struct list queue;
     unsigned installs; /* in progress */
+    uint64_t installed, not_installed;
 };
 
 /* One peer's part. */
 struct peer_feed {
     struct agreement *queued, *installing; /* either may be NULL */
     uint64_t serial, instance;             /* of the link whose key is in place */
+    uint64_t stored_at; /* the Unix time of its file, or 0 */
+    bool has_agreed; /* the last attempt succeeded */
     struct log_window window;
 };
+
+/* Looks at the files of an earlier run. It blocks, so call it before the workers start. */
+void key_feed_find_keys(struct router *router);
 
 /* As `attach` in struct stream_events. */
 enum nh_abort_reason key_feed_attach(struct link *link, const struct nh_link *state,

@@ -17,33 +17,55 @@ static void revoke_link(struct link *link, const char *why)
     link_drop(link);
 }
 
-/* A key that has a new name keeps the streams that this name may have. Its spares must not serve
- * the old name's users, nor may it agree on a key for that name. */
-static void rename_link(struct link *link, struct peer *peer)
+/* A stream outlasts its target's option, but not the rule that let it in. */
+static bool has_lost_right(const struct link *link, const struct settings *old)
 {
-    const bool has_target = link->state == LINK_STREAM && !link->user;
+    const struct settings *settings = link->router->settings;
+    const struct peer *exposer = link->joined_to;
 
-    if (has_target && !settings_allow(link->router->settings, link->service->name, peer->name))
-        revoke_link(link, "aborted: its key's new name is not allowed the service");
-    else if (link_is(link, FROM_TO(LINK_POOLED, LINK_KEY)))
-        link_drop(link);
-    link_assign(link, peer, link->use);
+    if (link->state != LINK_STREAM || link->user)
+        return false;
+    if (exposer)
+        return exposer->key_count == 0 || !settings_allow_join(settings, link->joined_service, exposer->name, link->peer->name);
+    if (!settings_target(settings, link->service->name))
+        return settings_have_rule(old, link->service->name);
+    return !settings_allow(settings, link->service->name, link->peer->name);
 }
 
-bool router_set_keys(struct router *router, struct key_set *keys, struct notes *changes)
+/* A key that has a new name keeps the streams that this name may have. Its spares must not serve
+ * the old name's users, nor may it agree on a key for that name. */
+static void review_link(struct link *link, const struct settings *old)
 {
-    if (!peers_set_keys(router, keys, changes))
-        return false;
-    LIST_EACH (node, &router->links.all) {
-        struct link *link = CONTAINER_OF(node, struct link, node);
-        const struct peer_key *key = peer_key_find(&router->peers, link->key_id);
+    const struct peer_key *key = peer_key_find(&link->router->peers, link->key_id);
+    const enum nh_use use = link->use == FOR_REVERSE ? NH_USE_REVERSE : NH_USE_FORWARD;
 
-        if (link->peer && !key)
-            revoke_link(link, "aborted: its key was revoked");
-        else if (link->peer && key->peer != link->peer)
-            rename_link(link, key->peer);
+    if (!key) {
+        revoke_link(link, "aborted: its key was revoked");
+        return;
     }
-    room_plan(router);
+    if ((key->peer != link->peer && link_is(link, FROM_TO(LINK_POOLED, LINK_KEY))) ||
+        (link_is(link, SPARE_STATES) && !link->router->link_settings.takes_use[use]))
+        link_drop(link);
+    if (key->peer != link->peer)
+        link_assign(link, key->peer, link->use);
+    if (has_lost_right(link, old))
+        revoke_link(link, "aborted: its peer is no longer allowed the service");
+}
+
+bool router_reload(struct router *router, const struct settings *settings, unsigned descriptors, struct key_set *keys, struct notes *changes)
+{
+    const struct settings *old = router->settings;
+
+    if (!services_prepare(&router->services, settings) || !peers_set_keys(router, keys, changes))
+        return false;
+    services_commit(&router->services, settings);
+    router->settings = settings;
+    for (enum nh_use use = NH_USE_FORWARD; use <= NH_USE_REVERSE; use++)
+        router->link_settings.takes_use[use] = settings->link.takes_use[use];
+    LIST_EACH (node, &router->links.all)
+        if (CONTAINER_OF(node, struct link, node)->peer)
+            review_link(CONTAINER_OF(node, struct link, node), old);
+    room_plan(router, descriptors);
     if (router->role->keys_changed)
         router->role->keys_changed(router);
     settle_all(router);

@@ -4,9 +4,10 @@
 
 #include "daemon/route/router.h"
 
-/* As peers_set_keys. It then closes the links whose key is gone, or has lost the right to their
- * service; each worker does so in its next turns. A client starts to dial. */
-bool router_set_keys(struct router *router, struct key_set *keys, struct notes *changes);
+/* Puts the settings in force, which may be the same, and the keys as peers_set_keys does. It then
+ * closes the links that have lost their key or their right; each worker does so in its next turns.
+ * Links and applications may use that many descriptors. A client starts to dial. */
+bool router_reload(struct router *router, const struct settings *settings, unsigned descriptors, struct key_set *keys, struct notes *changes);
 
 /* The first takes no new work. The second resets all streams and closes all links. */
 void router_drain(struct router *router);

@@ -1,16 +1,21 @@
 #include "daemon/route/link_events.h"
 
+#include "daemon/route/join.h"
 #include "daemon/route/origin.h"
 #include "daemon/route/user.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
+#define NAME_TEXT_BYTES (NH_MAX_SERVICE_BYTES + NH_MAX_NAME_BYTES + 2)
 #define EVICTED "dropped: too many handshakes are unfinished"
 
 static void set_meters(struct attachment *attachment, struct link *link)
 {
     attachment->meters[0] = &link->service->meter;
     attachment->meters[1] = &link->peer->meter;
+    attachment->meters[2] = &link->meter;
 }
 
 static enum nh_abort_reason refuse(struct link *link, enum nh_abort_reason reason,
@@ -18,6 +23,41 @@ static enum nh_abort_reason refuse(struct link *link, enum nh_abort_reason reaso
 {
     link_abort(link, reason, outcome, NULL);
     return reason;
+}
+
+static bool take_slot(struct link *link)
+{
+    if (!room_has_slot(link->router, link->peer)) {
+        link_report(link, STREAM_BUSY, 0, "refused: the limit of %u connections is reached",
+                    link->router->room.most_slots);
+        return false;
+    }
+    link_set_state(link, LINK_STREAM);
+    return true;
+}
+
+/* Without a rule, the caller does not learn whether the peer exists. */
+enum nh_abort_reason link_attach_peer(struct link *link, const struct nh_open_request *request,
+                                      const struct nh_origin *origin, struct attachment *attachment)
+{
+    struct router *router = link->router;
+    struct peer *exposer = peer_find(&router->peers, request->peer);
+
+    if (!exposer || !settings_allow_join(router->settings, request->service, exposer->name, link->peer->name)) {
+        link_report(link, STREAM_DENIED, 0, "refused: %s is not allowed the service %s.%s", link->peer->name, request->service, request->peer);
+        return refuse(link, NH_ABORT_NO_SERVICE, STREAM_DENIED);
+    }
+    if (!exposer->links.line) {
+        link_report(link, STREAM_OFFLINE, 0, "refused %s.%s: %s is offline", request->service, request->peer, exposer->name);
+        return refuse(link, NH_ABORT_UNREACHABLE, STREAM_OFFLINE);
+    }
+    if (!take_slot(link))
+        return refuse(link, NH_ABORT_BUSY, STREAM_BUSY);
+    link->service = services_find(&router->services, request->service);
+    link->joined_to = exposer;
+    memcpy(link->joined_service, request->service, sizeof link->joined_service);
+    set_meters(attachment, link);
+    return join_start(link, exposer, request->service, origin, &attachment->app) ? 0 : refuse(link, NH_ABORT_BUSY, STREAM_BUSY);
 }
 
 enum nh_abort_reason link_attach_target(struct link *link, const char *service,
@@ -38,12 +78,8 @@ enum nh_abort_reason link_attach_target(struct link *link, const char *service,
                     service);
         return refuse(link, NH_ABORT_NO_SERVICE, STREAM_DENIED);
     }
-    if (!room_has_slot(router, link->peer)) {
-        link_report(link, STREAM_BUSY, 0, "refused: the limit of %u connections is reached",
-                    router->room.most_slots);
+    if (!take_slot(link))
         return refuse(link, NH_ABORT_BUSY, STREAM_BUSY);
-    }
-    link_set_state(link, LINK_STREAM);
     attachment->app = (struct application){.kind = APP_TARGET, .target = link->service->target};
     set_meters(attachment, link);
     if (target->proxy_protocol)
@@ -61,10 +97,33 @@ enum nh_abort_reason link_attach_user(struct link *link, struct attachment *atta
     return 0;
 }
 
+/* As SERVICE, or as SERVICE.PEER. */
+static const char *name_service(char text[NAME_TEXT_BYTES], const struct link *link)
+{
+    const struct nh_open_request *request = link->user ? &link->user->request : NULL;
+
+    if (link->joined_to)
+        snprintf(text, NAME_TEXT_BYTES, "%s.%s", link->joined_service, link->joined_to->name);
+    else if (request && request->peer)
+        snprintf(text, NAME_TEXT_BYTES, "%s.%s", request->service, request->peer);
+    else
+        snprintf(text, NAME_TEXT_BYTES, "%s", request ? request->service : link->service->name);
+    return text;
+}
+
+static void log_stream_end(const struct link *link)
+{
+    char service[NAME_TEXT_BYTES], text[512];
+
+    snprintf(text, sizeof text, "stream ended: service %s, %" PRIu64 " bytes sent, %" PRIu64 " received, %.1f s",
+             name_service(service, link), link->meter.sent, link->meter.received, (double)(clock_now() - link->opened_at) / 1000);
+    link_log(link, true, text);
+}
+
 void link_on_started(void *owner, const struct nh_link *state, unsigned port)
 {
     const struct link *link = owner;
-    char text[256], seen[48] = "";
+    char text[512], service[NAME_TEXT_BYTES], seen[48] = "";
 
     if (link->router->settings->verbosity != LOG_VERBOSE || link->use == FOR_KEY)
         return;
@@ -73,7 +132,7 @@ void link_on_started(void *owner, const struct nh_link *state, unsigned port)
     snprintf(text, sizeof text, "stream open: %s + X25519, %s, keepalive %u s, service %s%s",
              nhkex_scheme_name(state->header.scheme),
              nh_cipher_fastest(state->agreed.ciphers)->name, state->agreed.keepalive,
-             link->user ? link->user->request.service : link->service->name, seen);
+             name_service(service, link), seen);
     link_log(link, true, text);
 }
 
@@ -103,6 +162,7 @@ enum outcome link_describe_end(char *text, size_t size, const struct link *link,
     const struct settings *settings = link->router->settings;
     const bool is_pipe = settings->mode == MODE_PIPE;
     const char *app = link->user ? "the user's connection" : "the target's connection";
+    char service[NAME_TEXT_BYTES];
 
     switch (end->result) {
     case STREAM_LINK_FAULT:
@@ -112,7 +172,7 @@ enum outcome link_describe_end(char *text, size_t size, const struct link *link,
             snprintf(text, size, "refused: busy, the limit of %u connections is reached",
                      link->router->room.most_slots);
         else if (state->abort_reason == NH_ABORT_NO_SERVICE && link->user)
-            snprintf(text, size, "%s: %s", end->why, link->user->request.service);
+            snprintf(text, size, "%s: %s", end->why, name_service(service, link));
         else
             snprintf(text, size, "%s", end->why);
         return outcome_of_fault(link, state);
@@ -146,11 +206,12 @@ void link_on_ended(struct link *link, const struct nh_link *state, const struct 
         if (outcome != STREAM_OK || link->state == LINK_COMPLETE)
             link_report(link, outcome, state->abort_reason, "%s", text);
     }
-    if (link->user &&
-        (state->abort_reason == NH_ABORT_NO_SERVICE || state->abort_reason == NH_ABORT_UNREACHABLE))
-        link->user->refusal = SOCKS_REFUSED;
+    if (link->end.state == LINK_STREAM && link->router->settings->verbosity == LOG_VERBOSE)
+        log_stream_end(link);
+    if (link->use == FOR_KEY && end->result != STREAM_COMPLETE)
+        link->peer->feed.has_agreed = false;
     if (link->user)
-        user_disconnect(link->user);
+        user_disconnect(link->user, state->abort_reason);
 }
 
 /* Eviction. */

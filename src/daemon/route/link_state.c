@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { FRESH_MS = 2000 };
 
@@ -35,6 +36,41 @@ void peer_links_init(struct peer_links *links)
     list_init(&links->standby);
     share_init(&links->spares, ROOM_SPARES);
     share_init(&links->handshakes, ROOM_HANDSHAKES);
+}
+
+bool peer_is_online(const struct peer *peer)
+{
+    const struct settings *settings = peer->router->settings;
+    const struct peer_links *links = &peer->links;
+    const bool is_holder = peer->exposer.address.any.sa_family && peer->exposer.holder == links->instance;
+
+    if (!is_server(settings) && settings->target_count > 0)
+        return links->in_state[LINK_OFFERED] > 0;
+    if (links->line || is_holder)
+        return links->line != NULL;
+    if (!links->has_had_tunnel)
+        return peer->feed.has_agreed;
+    return count_links(links->in_state, CONFIRMED_STATES) > 0;
+}
+
+void peer_note_error(struct peer *peer, const char *text)
+{
+    free(peer->last_error);
+    peer->last_error = text ? strdup(text) : NULL;
+}
+
+static void note_confirmation(struct link *link)
+{
+    struct peer *peer = link->peer;
+
+    if (link->use != FOR_KEY && !peer_is_online(peer))
+        peer_note_error(peer, NULL);
+    link->ready_at = clock_now();
+    link_refresh(link);
+    peer->links.address = link->address;
+    peer->links.instance = link->instance;
+    peer->links.has_had_tunnel |= link->use != FOR_KEY;
+    router_count(link->router, NULL, HANDSHAKE_OK, 0);
 }
 
 /* Where the link can be evicted from, or NULL. A client dials only while it has room. */
@@ -76,9 +112,7 @@ static void register_link(struct link *link, bool enters)
 
     struct peer_links *own = &link->peer->links;
 
-    all->peers_online -= count_links(own->in_state, CONFIRMED_STATES) > 0;
     own->in_state[link->state] += change;
-    all->peers_online += count_links(own->in_state, CONFIRMED_STATES) > 0;
     if (link_is(link, CONFIRMED_STATES))
         own->last_seen = clock_now();
     list_remove(&link->spare_node);
@@ -94,12 +128,10 @@ void link_set_state(struct link *link, enum link_state next)
 {
     ASSERT_LOCKED(link->router);
     assert(may_follow[link->state] & ONLY(next));
-    if (!link_is(link, CONFIRMED_STATES) && (ONLY(next) & CONFIRMED_STATES)) {
-        link->ready_at = clock_now();
-        link_refresh(link);
-        link->peer->links.address = link->address;
-        router_count(link->router, NULL, HANDSHAKE_OK, 0);
-    }
+    if (!link_is(link, CONFIRMED_STATES) && (ONLY(next) & CONFIRMED_STATES))
+        note_confirmation(link);
+    if (next == LINK_STREAM)
+        link->opened_at = clock_now();
     register_link(link, false);
     link->state = next;
     register_link(link, true);
@@ -236,10 +268,11 @@ void link_report(const struct link *link, enum outcome outcome, unsigned abort_r
     char text[768];
     va_list args;
 
-    if (!router_count(link->router, link->service, outcome, abort_reason))
-        return;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    link_log(link, !link->router->settings->has_one_peer, text);
+    if (link->ready_at && outcome != STREAM_EMPTY) /* a stranger can claim any peer's key id */
+        peer_note_error(link->peer, outcome == STREAM_OK ? NULL : text);
+    if (router_count(link->router, link->service, outcome, abort_reason))
+        link_log(link, !link->router->settings->has_one_peer, text);
 }

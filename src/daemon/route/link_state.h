@@ -78,7 +78,12 @@ struct link {
     uint64_t fresh_until; /* a spare counts as alive for a moment after anything came on it */
     uint64_t pinged_at;   /* when a spare's unanswered PING was sent, or 0 */
 
-    struct service *service; /* once it is a stream */
+    /* Once it is a stream. */
+    struct service *service;
+    struct peer *joined_to;  /* that exposes the service, if this server carries it on */
+    char joined_service[NH_MAX_SERVICE_BYTES + 1];
+    uint64_t opened_at;
+    struct meter meter;
     struct user *user;       /* if this side opened it for one */
 };
 
@@ -89,7 +94,6 @@ struct links {
     unsigned in_state[LINK_STATES];
     unsigned dialling[LINK_USES];
     unsigned on_worker[MAX_WORKERS];
-    unsigned peers_online;
 };
 
 /* Those of one peer. */
@@ -99,6 +103,8 @@ struct peer_links {
     struct link *line;                    /* or NULL */
     struct share spares, handshakes;
     union sockaddr_any address; /* of the newest that was confirmed */
+    uint64_t instance;          /* likewise */
+    bool has_had_tunnel;        /* and not only the key feed */
     uint64_t last_seen;         /* when one was last in a confirmed state; 0 if never */
 };
 
@@ -123,6 +129,12 @@ static inline struct link *spare_at(const struct list *node)
 }
 
 void peer_links_init(struct peer_links *links);
+
+/* One that exposes services needs its line, and one that only agrees on keys a success. */
+bool peer_is_online(const struct peer *peer);
+
+/* Keeps the text for `status`, until a success clears it with NULL. */
+void peer_note_error(struct peer *peer, const char *text);
 
 /* Starts a link and its stream on the least loaded worker. NULL if memory is short. */
 struct link *link_new(struct router *router, struct link_source source,

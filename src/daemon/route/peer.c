@@ -37,6 +37,15 @@ struct peer *peer_find(struct peers *peers, const char *name)
     return found && (*found)->key_count > 0 ? *found : NULL;
 }
 
+unsigned peers_count_online(const struct peers *peers)
+{
+    unsigned count = 0;
+
+    LIST_EACH (node, &peers->all)
+        count += CONTAINER_OF(node, struct peer, node)->key_count > 0 && peer_is_online(CONTAINER_OF(node, struct peer, node));
+    return count;
+}
+
 static void run_timer(struct task *task)
 {
     struct peer *peer = CONTAINER_OF(task, struct peer, timer);

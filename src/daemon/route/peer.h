@@ -18,6 +18,7 @@ struct peer {
     struct task timer;
     uint64_t settle_at;
     struct meter meter;
+    char *last_error; /* or NULL */
 
     struct peer_links links;
     struct pool pool;
@@ -50,6 +51,8 @@ struct peer *peer_add(struct router *router, const char *name);
 /* Has the role settle this peer then. Of several times the earliest counts, so it must look again.
  */
 void peer_settle_at(struct peer *peer, uint64_t due);
+
+unsigned peers_count_online(const struct peers *peers);
 
 /* Programs change the case of host names, and may add a final dot, so neither counts. */
 int compare_peer_names(const char *a, const char *b);

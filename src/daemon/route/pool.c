@@ -32,7 +32,7 @@ void pool_add_user(struct peer *peer, struct user *user)
     struct pool *pool = &peer->pool;
 
     ASSERT_LOCKED(user->router);
-    if (is_server(user->router->settings))
+    if (is_server(user->router->settings) && user->app.kind == APP_SOCKET)
         origin_of_socket(&user->request.origin, user->app.socket.fd, &user->address);
     user->arrived = clock_now();
     list_append(&pool->users, &user->node);
@@ -48,6 +48,18 @@ struct user *pool_take_user(struct pool *pool)
     list_remove(&user->node);
     pool->user_count--;
     return user;
+}
+
+void pool_cancel_user(struct peer *peer, struct user *user)
+{
+    if (user->link) {
+        link_abort(user->link, NH_ABORT_RESET, STREAM_EMPTY, "reset while it waited");
+        user_disconnect(user, 0);
+        return;
+    }
+    list_remove(&user->node);
+    peer->pool.user_count--;
+    user_refuse(user, STREAM_EMPTY, "reset while it waited");
 }
 
 /* The reserve: how many spares to keep when no user waits. */
@@ -169,7 +181,7 @@ static void open_link(struct link *link, struct user *user)
     struct stream_commands *commands = stream_command(link->stream);
 
     commands->open = &user->request;
-    commands->awaits_target = user->awaits_reply;
+    commands->awaits_target = user->awaits_reply || user->settled;
     link->service = services_find(&link->router->services, user->request.service);
     user_join(user, link);
     link_set_state(link, LINK_STREAM);

@@ -30,6 +30,9 @@ void pool_add_user(struct peer *peer, struct user *user);
 /* The user who has waited longest leaves the queue, which must not be empty. */
 struct user *pool_take_user(struct pool *pool);
 
+/* For a user whose application no stream has taken yet. */
+void pool_cancel_user(struct peer *peer, struct user *user);
+
 /* Opens links for the users, turns away those who have waited too long, drops spares that are not
  * needed, and sets the peer's timer. */
 struct shortfall pool_settle(struct peer *peer);

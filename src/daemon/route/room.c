@@ -20,9 +20,9 @@ void share_init(struct share *share, enum room_class class)
     list_init(&share->node);
 }
 
-void room_init(struct room *room, unsigned descriptors)
+void room_init(struct room *room)
 {
-    *room = (struct room){.descriptors = descriptors};
+    *room = (struct room){0};
     share_init(&room->strangers, ROOM_STRANGERS);
     for (unsigned class = 0; class < ROOM_CLASSES; class ++)
         for (unsigned rank = 0; rank < ROOM_RANKS; rank++)
@@ -34,13 +34,13 @@ static unsigned less(unsigned a, unsigned b)
     return a > b ? a - b : 0;
 }
 
-void room_plan(struct router *router)
+void room_plan(struct router *router, unsigned descriptors)
 {
     struct room *room = &router->room;
     const struct settings *settings = router->settings;
-    const unsigned all = room->descriptors;
+    const unsigned all = room->descriptors = descriptors;
     const unsigned surplus = all / 8 > FEWEST_SURPLUS ? all / 8 : FEWEST_SURPLUS;
-    const unsigned lines = settings->link.takes_use[NH_USE_REVERSE] ? router->peers.count : 0;
+    const unsigned lines = is_server(settings) && settings->link.takes_use[NH_USE_REVERSE] ? router->peers.count : 0;
 
     room->most_lines = (unsigned)earlier(lines, earlier(all / 2, all - surplus - 2));
     room->most_slots = (all - surplus - room->most_lines) / 2;

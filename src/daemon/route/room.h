@@ -47,11 +47,11 @@ struct room {
     struct list ranks[ROOM_CLASSES][ROOM_RANKS]; /* the shares, by their count */
 };
 
-void room_init(struct room *room, unsigned descriptors);
+void room_init(struct room *room);
 void share_init(struct share *share, enum room_class class);
 
-/* Shares out the descriptors. Call it whenever the keys have changed. */
-void room_plan(struct router *router);
+/* Shares out the descriptors. Call it whenever the keys or the settings have changed. */
+void room_plan(struct router *router, unsigned descriptors);
 
 /* Makes the place the newest of that share, or of none. */
 void room_move(struct room *room, struct place *place, struct share *share);

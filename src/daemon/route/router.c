@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-bool router_init(struct router *router, const struct settings *settings, const struct role *role,
-                 struct loop *loops, unsigned loop_count, unsigned descriptors)
+void router_init(struct router *router, const struct settings *settings, const struct role *role,
+                 struct loop *loops, unsigned loop_count)
 {
     *router = (struct router){.settings = settings,
                               .role = role,
@@ -13,11 +13,11 @@ bool router_init(struct router *router, const struct settings *settings, const s
                               .loops = loops,
                               .loop_count = loop_count};
     randombytes_buf(router->link_settings.terms.instance, NH_INSTANCE_BYTES);
+    list_init(&router->entrances);
     list_init(&router->links.all);
     list_init(&router->peers.all);
     list_init(&router->feed.queue);
-    room_init(&router->room, descriptors);
-    return services_init(&router->services, settings);
+    room_init(&router->room);
 }
 
 static void summarize(struct router *router, size_t window, uint64_t now)

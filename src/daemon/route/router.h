@@ -19,7 +19,7 @@ struct role {
 enum router_phase { ROUTER_RUNNING, ROUTER_DRAINING, ROUTER_STOPPING };
 
 struct router {
-    const struct settings *settings;
+    const struct settings *_Atomic settings; /* any thread may read it */
     const struct role *role;
     struct nh_link_settings link_settings; /* with this process's instance */
     enum router_phase phase;
@@ -28,6 +28,7 @@ struct router {
     struct loop *loops;
     unsigned loop_count;
 
+    struct list entrances;
     struct links links;
     struct peers peers;
     struct room room;
@@ -40,9 +41,9 @@ struct router {
     struct log_window windows[OUTCOMES + NH_ABORT_KEY_IN_USE + 1];
 };
 
-/* Links and applications may use that many descriptors. False if memory is short. */
-bool router_init(struct router *router, const struct settings *settings, const struct role *role,
-                 struct loop *loops, unsigned loop_count, unsigned descriptors);
+/* It has no keys, services or descriptors until router_reload. */
+void router_init(struct router *router, const struct settings *settings, const struct role *role,
+                 struct loop *loops, unsigned loop_count);
 
 static inline void router_lock(const struct router *router)
 {

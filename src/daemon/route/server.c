@@ -85,11 +85,11 @@ static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
 
     if (link->state == LINK_UNCONFIRMED) /* the OPEN confirms it, even if it is refused */
         link_set_state(link, LINK_OFFERED);
-    if (target && target->proxy_protocol)
+    if (request->peer || (target && target->proxy_protocol))
         origin_of_socket(&origin, stream_link_fd(link->stream), &link->address);
 
     const enum nh_abort_reason refusal =
-        link_attach_target(link, request->service, &origin, attachment);
+        request->peer ? link_attach_peer(link, request, &origin, attachment) : link_attach_target(link, request->service, &origin, attachment);
 
     links_make_room(link->router, NULL);
     return refusal;

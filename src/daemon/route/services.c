@@ -26,15 +26,32 @@ static struct service *add(struct services *services, const char *name)
     return *place;
 }
 
-bool services_init(struct services *services, const struct settings *settings)
+static bool has_target(const struct service *service, const struct target_setting *setting)
 {
-    *services = (struct services){0};
+    return service->target && strcmp(service->target->address->text, setting->address.text) == 0;
+}
+
+void services_commit(struct services *services, const struct settings *settings)
+{
+    for (size_t i = 0; i < settings->target_count; i++) {
+        struct service *service = services_find(services, settings->targets[i].service);
+
+        if (has_target(service, &settings->targets[i]))
+            continue;
+        remote_init(service->next_target, &settings->targets[i].address);
+        service->next_target->replaced = service->target;
+        service->target = service->next_target;
+        service->next_target = NULL;
+    }
+}
+
+bool services_prepare(struct services *services, const struct settings *settings)
+{
     for (size_t i = 0; i < settings->target_count; i++) {
         struct service *service = add(services, settings->targets[i].service);
 
-        if (!service || !(service->target = malloc(sizeof *service->target)))
+        if (!service || !(has_target(service, &settings->targets[i]) || service->next_target || (service->next_target = malloc(sizeof(struct remote)))))
             return false;
-        remote_init(service->target, &settings->targets[i].address);
     }
     for (size_t i = 0; i < settings->entrance_count; i++)
         if (settings->entrances[i].kind == ENTRANCE_USERS &&

@@ -9,7 +9,8 @@
 struct service {
     struct service *next;
     char name[NH_MAX_SERVICE_BYTES + 1];
-    struct remote *target; /* NULL unless this side offers it */
+    struct remote *target; /* NULL unless this side has ever offered it */
+    struct remote *next_target; /* room for another address, or NULL */
     uint64_t results[OUTCOMES];
     struct meter meter;
 };
@@ -20,8 +21,10 @@ struct services {
     unsigned learned;
 };
 
-/* Adds the services that the settings name. False if memory is short. */
-bool services_init(struct services *services, const struct settings *settings);
+/* The first adds the services that the settings name, and is false if memory is short. The second
+ * then puts their targets in force. */
+bool services_prepare(struct services *services, const struct settings *settings);
+void services_commit(struct services *services, const struct settings *settings);
 
 /* Both give the unnamed one in place of one that is unknown. The second first adds a name that a
  * SOCKS user chose, up to a limit. */

@@ -1,5 +1,6 @@
 /* What the command line of a server, a client or a pipe asks for. It is a value: options.c makes
- * it, and nothing changes it afterwards, so any thread may read it. Its strings are argv's. */
+ * it, and nothing changes it afterwards, so any thread may read it. Its strings are those of
+ * the command line. */
 #ifndef NHKEX_DAEMON_SETTINGS_H
 #define NHKEX_DAEMON_SETTINGS_H
 
@@ -29,10 +30,17 @@ struct target_setting {
     bool proxy_protocol;
 };
 
-/* One --allow. */
+/* One --allow. For SERVICE.PEER, all three are patterns. */
 struct rule_setting {
-    char service[NH_MAX_SERVICE_BYTES + 1];
-    const char *pattern;
+    char service[NH_MAX_NAME_BYTES + 1];
+    char exposer[NH_MAX_NAME_BYTES + 1]; /* empty for a target of the server */
+    const char *caller;
+};
+
+/* One option as it was given, to tell what a new command line changes. */
+struct given_option {
+    const char *name, *value; /* empty if it takes none */
+    bool can_change;
 };
 
 /* One --listen, --publish or --socks. */
@@ -42,9 +50,9 @@ struct entrance_setting {
     struct address address;
     int inherited; /* how many sockets a service manager passes in place of the address */
 
-    /* Where its users go. With no name, the peer is the only one. */
+    /* Where its users go. With no name, that is the other end of the tunnel. */
     char service[NH_MAX_SERVICE_BYTES + 1];
-    char peer[256];
+    char peer[NH_MAX_NAME_BYTES + 1];
 };
 
 /* Where agreed keys go. */
@@ -60,7 +68,8 @@ struct settings {
     struct target_setting *targets;
     struct rule_setting *rules;
     struct entrance_setting *entrances;
-    size_t key_count, target_count, rule_count, entrance_count;
+    struct given_option *given;
+    size_t key_count, target_count, rule_count, entrance_count, given_count;
     bool has_one_peer;
 
     struct nh_link_settings link; /* with no instance */
@@ -70,13 +79,18 @@ struct settings {
     /* A client's and a pipe's. */
     struct address server;
     const nhkex_scheme *scheme;
-    char pipe_service[NH_MAX_SERVICE_BYTES + 1];
+    struct entrance_setting pipe; /* with no address */
 
     enum verbosity verbosity;
     const char *stats_path, *control_path;
     uint64_t drain_ms;
     unsigned max_connections, workers; /* 0 leaves the choice to the daemon */
     bool check_only;
+    int inherited; /* sockets, from a service manager */
+
+    /* Of those that a reload has made. */
+    char *words;
+    const struct settings *previous;
 };
 
 static inline bool is_server(const struct settings *settings)
@@ -86,10 +100,12 @@ static inline bool is_server(const struct settings *settings)
 
 const struct target_setting *settings_target(const struct settings *settings, const char *service);
 
-/* A service without a rule is open to all. */
+/* A target without a rule is open to all, but a service of another peer to nobody. */
 bool settings_have_rule(const struct settings *settings, const char *service);
-bool settings_allow(const struct settings *settings, const char *service, const char *peer);
+bool settings_allow(const struct settings *settings, const char *service, const char *caller);
+bool settings_allow_join(const struct settings *settings, const char *service, const char *exposer, const char *caller);
 
 bool settings_have_key_directory(const struct settings *settings);
+void settings_free(struct settings *settings);
 
 #endif

@@ -59,11 +59,20 @@ void user_join(struct user *user, struct link *link)
 {
     user->router->users--;
     link->user = user;
+    user->link = link;
+}
+
+static void settle(struct user *user, enum nh_abort_reason refusal)
+{
+    if (user->settled)
+        user->settled(user, refusal);
+    user->settled = NULL;
 }
 
 void user_attach(struct user *user, struct attachment *attachment)
 {
     attachment->app = user->app;
+    settle(user, 0);
     if (user->awaits_reply) {
         socks_write_reply(attachment->preamble, SOCKS_SUCCEEDED);
         attachment->preamble_len = SOCKS_REPLY_BYTES;
@@ -85,8 +94,11 @@ static void send_refusal(int fd, enum socks_code code)
     socket_close_cleanly(fd);
 }
 
-void user_disconnect(struct user *user)
+void user_disconnect(struct user *user, unsigned reason)
 {
+    settle(user, reason == NH_ABORT_NO_SERVICE ? NH_ABORT_NO_SERVICE : NH_ABORT_UNREACHABLE);
+    if (reason == NH_ABORT_NO_SERVICE || reason == NH_ABORT_UNREACHABLE)
+        user->refusal = SOCKS_REFUSED;
     if (!has_socket(&user->app))
         return;
     if (user->awaits_reply)
@@ -100,7 +112,7 @@ void user_free(struct user *user)
 {
     if (user->router->slot_watcher)
         task_wake(user->router->slot_watcher);
-    user_disconnect(user);
+    user_disconnect(user, 0);
     free(user);
 }
 

@@ -14,6 +14,11 @@ struct user {
     uint64_t arrived;        /* in its pool's queue */
     bool awaits_reply;       /* to its SOCKS request */
     enum socks_code refusal; /* which it gets if no stream takes it */
+    struct link *link;       /* that it has joined, or NULL */
+
+    /* For a joined stream, whose caller awaits the target too. It is called once: with 0 when a
+     * stream takes the application, or else with the reason. */
+    void (*settled)(const struct user *user, enum nh_abort_reason refusal);
 };
 
 /* Takes the application. Without a free slot, it refuses the user and returns NULL. `peer` may be
@@ -30,8 +35,8 @@ void user_join(struct user *user, struct link *link);
 void user_attach(struct user *user, struct attachment *attachment);
 
 /* For a user who has joined a link. The first resets it, or refuses its SOCKS request, unless a
- * stream has its socket. */
-void user_disconnect(struct user *user);
+ * stream has its application. `reason` is that of the peer's ABORT, or 0. */
+void user_disconnect(struct user *user, unsigned reason);
 void user_free(struct user *user);
 
 /* For one who has not: counts and logs the outcome, and frees the user. */

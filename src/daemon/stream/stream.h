@@ -7,7 +7,7 @@
 #include "daemon/net/endpoint.h"
 #include "daemon/net/resolver.h"
 
-#define STREAM_METERS 2
+#define STREAM_METERS 3
 #define MAX_PREAMBLE_BYTES 320
 
 struct stream;
