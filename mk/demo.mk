@@ -1,5 +1,6 @@
 # Demonstrations on loopback: a key exchange and a tunnel, the same with an emulated board as the
 # client, and a fleet. fleet-figures measures a large one: make fleet-figures BOARDS=200
+# demo-board is in mk/machines.mk.
 TOOL    = python3 -B -u tools/$(1).py $(BUILD)
 BOARDS ?= 1000
 .PHONY: demo demo-arm demo-fleet fleet-figures

@@ -1,4 +1,4 @@
-"""The systemd units, as far as they can be tried without systemd as PID 1."""
+"""The systemd units, as far as they can be tried without booting; machines/ has the rest."""
 
 import ctypes
 import os
@@ -9,7 +9,6 @@ import pytest
 
 from installed import make, run
 from support import BUILD, ROOT, RUNNER, wait_until
-from systemctl import Unit, command_line
 from tunnels import Daemon, Identity, daemon_program, exchange, nhkexd, write_key
 
 pytest_plugins = ["tunnels"]
@@ -68,7 +67,7 @@ def allowed_calls(unit):
 
 
 class Service:
-    """Runs a unit's ExecStart under strace, with the sample settings moved to loopback."""
+    """Runs a daemon under strace, since the unit's filter would refuse a call silently."""
 
     def __init__(self, rig, role, changes, activator=()):
         self.unit, self.trace = UNITS / f"nhkexd-{role}@.service", rig.dir / f"{role}.trace"
@@ -78,34 +77,18 @@ class Service:
         for old, new in changes.items():
             assert old in sample
             sample = sample.replace(old, new)
-        unit = Unit(f"nhkexd-{role}@tunnel", [self.unit])
-        moves = {
-            "/usr/bin": BUILD,
-            "/etc/nhkex": rig.dir,
-            f"/run/nhkexd-{role}/tunnel": self.runtime,
-        }
-        for old, new in moves.items():
-            for values in unit.settings.values():
-                values[:] = [value.replace(old, str(new)) for value in values]
-        variables = unit.variables(lambda _: sample)
-        self.reloader = command_line(unit.last("ExecReload"), variables)
-        command = command_line(unit.last("ExecStart"), variables)
-        command += ["--stats-file", f"{self.runtime}/nhkexd.prom"]
+        options = re.search(r'(?m)^OPTIONS="(.*)"', sample)[1].split()
+        command = [BUILD / "nhkexd", role, "--control", self.runtime / "control", *options]
+        command += ["--key", rig.key, "--stats-file", self.runtime / "nhkexd.prom"]
         # With -D the daemon keeps the process id, as it would under systemd.
-        tracer = [
-            "strace",
-            "-Dfqqy",
-            "-o",
-            self.trace,
-            *(f"-E{k}={v}" for k, v in variables.items()),
-        ]
+        tracer = ["strace", "-Dfqqy", "-o", self.trace]
         command = [*activator, *tracer, *command]
         env = {"PATH": os.environ["PATH"], "NOTIFY_SOCKET": f"{rig.dir}/notify"}
         self.daemon = Daemon(command, None, env=env)
         rig.daemons.append(self.daemon)
 
     def reload(self):
-        assert run(*self.reloader) == "nhkexd: reloaded: 1 key\n"
+        assert nhkexd("reload", self.runtime / "control").returncode == 0
 
     def stop_and_check_the_sandbox(self):
         self.daemon.send(signal.SIGTERM)

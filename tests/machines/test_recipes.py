@@ -4,11 +4,8 @@ import re
 
 import pytest
 
-from machines import blocks
+from guide import blocks
 from support import ROOT
-
-pytest_plugins = ["machines"]
-pytestmark = pytest.mark.plain
 
 KEY_FILE = r"[\w/.+-]*\w\.(?:key|id|pub)\b(?!/)"
 MAKERS = {
@@ -40,9 +37,9 @@ def files_to_keep(block):
 
 
 @pytest.mark.parametrize("failure", FAILURES)
-def test_no_recipe_destroys_a_key(site, failure):
+def test_no_recipe_destroys_a_key(machine, failure):
     """Each is run where its files exist already, as they do the second time."""
-    machine, tried, destroyed = site.server, 0, []
+    tried, destroyed = 0, []
     for name in "ssh", "scp", *HARMLESS:
         script = "exit 0" if name in HARMLESS else FAILURES[failure]
         machine.write(f"/usr/sbin/{name}", f"#!/bin/sh\n{script}\n")
@@ -63,10 +60,10 @@ def test_no_recipe_destroys_a_key(site, failure):
     assert tried > 10 and not destroyed, "\n".join(destroyed)
 
 
-def test_a_secret_in_argv_is_noticed(site):
-    key = site.server.run('key=$(nhkex keygen) && env echo "$key"').strip()
+def test_a_secret_in_argv_is_noticed(site, machine):
+    key = machine.run('key=$(nhkex keygen) && env echo "$key"').strip()
     with pytest.raises(AssertionError):
-        site.server.assert_no_secret_was_in_argv(set())
+        site.assert_no_secret_was_in_argv()
     site.public_keys.add(key)
 
 
@@ -82,10 +79,10 @@ def test_a_secret_in_argv_is_noticed(site):
         ("nhkex keygen | (ulimit -f 0; trap '' XFSZ; add-key -f old.key)", "error"),
     ],
 )
-def test_add_key_refuses_and_leaves_nothing(site, command, words):
+def test_add_key_refuses_and_leaves_nothing(machine, command, words):
     start, listing = "PATH=$PATH:/usr/libexec/nhkex; cd /etc/nhkex; ", "grep -r '' ."
-    before = site.server.run(f"{start}nhkex keygen | add-key old.key; {listing}")
-    assert site.server.run("stat -c '%a %U' /etc/nhkex/old.key") == "600 nhkex\n"
-    result = site.server.attempt(start + command)
+    before = machine.run(f"{start}nhkex keygen | add-key old.key; {listing}")
+    assert machine.run("stat -c '%a %U' /etc/nhkex/old.key") == "600 nhkex\n"
+    result = machine.attempt(start + command)
     assert result.returncode != 0 and words in result.stderr
-    assert site.server.run(f"{start}{listing}; ls -A") == before + "old.key\n"
+    assert machine.run(f"{start}{listing}; ls -A") == before + "old.key\n"

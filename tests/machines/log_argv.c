@@ -3,7 +3,7 @@
 
 __attribute__((constructor)) static void log_arguments(int argc, char **argv)
 {
-    FILE *log = fopen("/var/log/argv", "ae");
+    FILE *log = fopen("/dev/shm/argv", "ae");
 
     for (int i = 0; log && i < argc; i++)
         fprintf(log, "%s%c", argv[i], i + 1 < argc ? ' ' : '\n');

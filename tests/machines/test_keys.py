@@ -4,9 +4,6 @@ import shlex
 
 import pytest
 
-pytest_plugins = ["machines"]
-pytestmark = pytest.mark.plain
-
 START = """
 PATH=$PATH:/usr/libexec/nhkex
 cd /etc/nhkex
@@ -25,8 +22,8 @@ SPELLINGS = {
 
 
 class Server:
-    def __init__(self, site):
-        self.machine = site.server
+    def __init__(self, machine):
+        self.machine = machine
         self.run("nhkex keygen --identity | add-key own.id; mkdir boards clients")
 
     def run(self, script):
@@ -49,8 +46,8 @@ class Server:
 
 
 @pytest.fixture
-def server(site):
-    return Server(site)
+def server(machine):
+    return Server(machine)
 
 
 def test_revoke_removes_every_copy_in_every_instance(server):
@@ -174,4 +171,4 @@ def test_ten_thousand_files_take_no_more_processes(server):
     assert "9999.key holds" in server.attempt("add-key clients/x.key <clients/9999.key").stderr
     server.run("cp clients/9999.key clients/x.key; revoke x")
     assert len(server.files()) == 10_000
-    assert int(server.run("grep -Ec '^(awk|cat|grep|nhkex|sed|tr) ' /var/log/argv")) < 50
+    assert int(server.run("grep -Ec '^(awk|cat|grep|nhkex|sed|tr) ' /dev/shm/argv")) < 50

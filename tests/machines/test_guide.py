@@ -4,22 +4,9 @@ import re
 
 import pytest
 
-from machines import recipes
+from guide import SSH_TO_THE_BOARD, WEB_THROUGH_THE_CLIENT, recipes, sections
 from support import wait_until
-
-pytest_plugins = ["machines"]
-pytestmark = pytest.mark.plain
-
-SSH_TO_THE_BOARD = "[ $(ssh board-7 hostname) = board ]"
-WEB_THROUGH_THE_CLIENT = "curl -sf localhost:8080 | grep 'page of server'"
-
-
-@pytest.fixture
-def fleet(site):
-    site.enrol()
-    site.board.serve_a_page()
-    site.first_contact = site.follow("Reaching a board")
-    return site
+from wireguard_pair import Pair
 
 
 def test_enrolling_reaching_and_revoking(fleet):
@@ -31,7 +18,7 @@ def test_enrolling_reaching_and_revoking(fleet):
     fleet.server.wait_for("ss -ltn | grep :1883")
     assert fleet.board.run("nc -d localhost 1883") == "broker\n"
     fleet.board.attempt("nc -d localhost 5432")
-    fleet.server.wait_for("grep 'board-7 is not allowed the service db' /var/log/*.service")
+    fleet.server.wait_for("grep 'result=.denied.} [1-9]' /run/nhkexd-server/fleet/nhkexd.prom")
 
     fleet.server.run("echo nonsense >/etc/nhkex/boards/lab-1.pub")
     assert fleet.server.attempt("systemctl reload nhkexd-server@fleet").returncode != 0
@@ -50,6 +37,8 @@ def rotate(site, heading, secret, is_reachable):
     old = secret()
     for done, step in enumerate(steps):
         for attempt in *steps[done + 1 : done + 2], step, step:
+            # A person would not come near systemd's limit of five starts in ten seconds.
+            site.server.run("systemctl reset-failed")
             site.server.attempt(start + attempt)
             is_reachable()
         for machine in site.board, site.server:
@@ -126,32 +115,57 @@ def test_one_exporter_reads_several_daemons(fleet):
     assert "\nnode_textfile_scrape_error 0\n" in server.run(scrape)
 
 
-@pytest.mark.parametrize(
-    "key, options, peers",
-    [
-        ("", "", "old"),
-        ("", "--publish 2222 --key-out /run/nhkexd-server/old/out", "old"),
-        ("KEY=/etc/nhkex/all keys", "", "laptop"),
-        ("", "--key /etc/nhkex/other.key", "other"),
-        ("", "--identity=/etc/nhkex/a.id --peer /etc/nhkex/b.pub", "b"),
-        (
-            "KEY=/etc/nhkex/other.key",
-            "--identity /etc/nhkex/a.id --peer /etc/nhkex/b.pub",
-            "b other",
-        ),
-    ],
-)
-def test_a_unit_finds_its_keys(site, key, options, peers):
-    """The files have the owner and mode that the guide of 0.1.0 gave them."""
-    settings = f'{key}\nOPTIONS="--listen 7000 --target 22 {options}"\n'
-    site.server.write("/etc/nhkex/old.conf", settings)
-    table = site.server.run("""
-        cd /etc/nhkex
-        put() { install -D -m 640 -g nhkex /dev/stdin "$1"; }
-        for name in old other 'all keys/laptop'; do nhkex keygen | put "$name.key"; done
-        nhkex keygen --identity | put a.id
-        nhkex keygen --identity | nhkex pubkey | put b.pub
-        systemctl start nhkexd-server@old
-        systemctl reload nhkexd-server@old
-        nhkexd status""")
-    assert re.findall(r"(?m)^(\S+) +never seen", table) == peers.split()
+def rotation(heading, machine, path):
+    def paste(site):
+        secret = reader(getattr(site, machine), path)
+        old = secret()
+        site.follow(heading)
+        assert secret() != old
+        assert site.server.run("find /etc/nhkex -name next.id -o -name '*+new.*'") == ""
+
+    return {heading: paste}
+
+
+def share_keys(site):
+    site.server.serve_a_page()
+    site.follow("Shared keys")
+    site.checks.append(lambda: site.board.wait_for(WEB_THROUGH_THE_CLIENT))
+
+
+def feed_wireguard(site):
+    pair = Pair(site)
+    site.checks.append(pair.agree_anew)
+
+
+LATER_RECIPES = {
+    **rotation("A board's identity", "board", "/etc/nhkex/fleet.id"),
+    **rotation("The server's identity", "server", "/etc/nhkex/fleet.id"),
+    "Shared keys": share_keys,
+    **rotation("Rotating a shared key", "board", "/etc/nhkex/web.key"),
+    "A Unix socket for one group": lambda site: site.follow("A Unix socket for one group"),
+    "WireGuard": feed_wireguard,
+}
+
+
+@pytest.mark.parametrize("order", ["forwards", "backwards"])
+def test_each_recipe_works_when_pasted_whole_after_any_other(fleet, order):
+    headings = list(LATER_RECIPES)
+    if order == "backwards":
+        headings.remove("Shared keys")
+        headings = ["Shared keys", *reversed(headings)]
+    fleet.checks = []
+    for heading in headings:
+        fleet.server.run("systemctl reset-failed")
+        LATER_RECIPES[heading](fleet)
+        fleet.server.wait_for(SSH_TO_THE_BOARD)
+        fleet.laptop.wait_for(SSH_TO_THE_BOARD)
+        for check in fleet.checks:
+            check()
+    fleet.follow("Revoking a board")
+    fleet.server.reboot()
+    assert fleet.server.run("nhkexd status").count("0 of 0 online") == 3
+
+
+def test_no_recipe_is_left_out():
+    others = {"The server", "Enrolling a board", "Reaching a board", "Revoking a board"}
+    assert set(sections()) == {*LATER_RECIPES, *others, "Metrics", "Moving from 0.1.0"}

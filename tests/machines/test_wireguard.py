@@ -6,25 +6,10 @@ import re
 
 import pytest
 
-from machines import recipes
 from support import wait_until
-
-pytest_plugins = ["machines"]
-pytestmark = pytest.mark.plain
+from wireguard_pair import Pair, without_the_feed
 
 HOOK, REVOKE = "/usr/libexec/nhkex/wireguard", "/usr/libexec/nhkex/revoke"
-
-SETTINGS = """\
-[Interface]
-Address = {address}/24
-ListenPort = 51820
-PrivateKey = {secret}
-
-[Peer]
-PublicKey = {public}
-Endpoint = {endpoint}:51820
-AllowedIPs = 198.51.100.0/24
-"""
 
 # Each step of a rotation, as its receiver sees it. A packet of up to 60 bytes has no data.
 STEPS = {
@@ -45,87 +30,18 @@ def random_key():
     return base64.b64encode(os.urandom(32)).decode()
 
 
-class End:
-    def __init__(self, machine, role, address, key_file):
-        self.machine, self.unit, self.address = machine, f"nhkexd-{role}@wg0", address
-        self.key_file = f"/var/lib/nhkexd-{role}/wg0/{key_file}"
-        self.secret, self.public = machine.run("wg genkey | tee secret; wg pubkey <secret").split()
-
-    @property
-    def placeholder(self):
-        (key,) = re.findall(r"PresharedKey = (.*)", self.machine.run("cat /etc/wireguard/wg0.conf"))
-        return key
-
-    def key(self):
-        return self.machine.run("wg show wg0 preshared-keys").split()[1]
-
-
-class Pair:
-    def __init__(self, site, edit=lambda text: text):
-        site.enrol()
-        site.board.serve_a_page()
-        site.follow("Reaching a board")
-        self.server = End(site.server, "server", "198.51.100.1", "board-7.key")
-        self.board = End(site.board, "client", "198.51.100.7", "server.key")
-        self.ends = self.server, self.board
-        site.public_keys |= {self.server.public, self.board.public}
-        sides = (self.server, self.board, "new-board"), (self.board, self.server, "server.example")
-        for end, other, endpoint in sides:
-            fields = vars(end) | {"public": other.public, "endpoint": endpoint}
-            end.machine.write("/etc/wireguard/wg0.conf", SETTINGS.format(**fields))
-            end.machine.run("systemctl enable --now wg-quick@wg0")
-        for name, text in recipes("WireGuard"):
-            for end in self.ends:
-                text = text.replace(f"{end.machine.name.upper()}-PUBLIC-KEY", end.public)
-            site.machines[name].run(edit(text))
-
-    def agreed_key(self, other_than=()):
-        """Waits until both interfaces hold one key, and returns it."""
-
-        def common():
-            keys = {end.key() for end in self.ends}
-            return len(keys) == 1 and (keys - set(other_than) or [None]).pop()
-
-        return wait_until(common, "one key at both ends")
-
-    def rekey_every_second(self):
-        self.board.machine.run(
-            "sed -i 's|--on-key|--rekey 1 --handshake-timeout 2 &|' /etc/nhkex/wg0.conf\n"
-            f"systemctl restart {self.board.unit}"
-        )
-
-    def assert_traffic_passes(self):
-        """Each packet has to be answered."""
-        ping = f"ping -qn -c 5 -i 0.01 -W 20 {self.server.address}"
-        assert " 5 received" in self.board.machine.run(ping)
-
-    def assert_no_traffic_passes(self):
-        """The handshake must have been tried, and answered if the server has no objection."""
-        board = self.board.machine
-        assert board.attempt(f"ping -qn -c 3 -i 0.3 -W 1 {self.server.address}").returncode == 1
-        assert int(self.server.machine.run("wg show wg0 transfer").split()[1]) > 0
-        assert board.run("wg show wg0 latest-handshakes").split()[1] == "0"
-
-    def handshake_afresh(self):
-        """A session outlives its key, so only a new one shows that WireGuard uses the key."""
-        for end in self.ends:
-            end.machine.run("systemctl restart wg-quick@wg0")
-        self.agreed_key()
-        self.board.machine.wait_for(f"ping -qn -c 1 -W 1 {self.server.address}")
-
-
 @pytest.fixture
-def pair(site):
-    made = Pair(site)
+def pair(fleet):
+    made = Pair(fleet)
     made.agreed_key()
-    made.board.machine.wait_for(f"ping -qn -c 1 -W 1 {made.server.address}")
+    made.wait_for_traffic()
     return made
 
 
 def test_traffic_passes_through_rotations_cuts_and_restarts(pair):
     board = pair.board.machine
     board.start(f"exec ping -n -i 0.02 -c 10000 {pair.server.address} >pings")
-    pair.rekey_every_second()
+    pair.rekey_every(1)
     keys = [pair.agreed_key()]
 
     def rotate():
@@ -145,19 +61,23 @@ def test_traffic_passes_through_rotations_cuts_and_restarts(pair):
         rotate()
 
     for end in pair.ends:
-        end.machine.run(f"systemctl restart {end.unit}")
+        end.systemctl(f"restart {end.unit}")
         rotate()
-        end.machine.run(f"kill -KILL $(cat /run/active-units/{end.unit}.service)")
-        end.machine.run(f"systemctl restart {end.unit}")
+        end.systemctl(f"kill --signal KILL {end.unit}")
+        end.systemctl(f"restart {end.unit}")
         rotate()
 
     answered = [int(n) for n in board.run("grep -Po 'icmp_seq=\\K\\d+(?= ttl)' pings").split()]
     assert len(answered) > 100 and sorted(answered) == list(range(1, len(answered) + 1))
     board.run("sed -i 's|--rekey 1 ||' /etc/nhkex/wg0.conf")
     pair.handshake_afresh()
-    assert {end.machine.run(f"cat {end.key_file}").strip() for end in pair.ends} == {
-        pair.agreed_key()
-    }
+
+    def stored():
+        return {end.machine.run(f"cat {end.key_file}").strip() for end in pair.ends}
+
+    wait_until(lambda: stored() == {pair.agreed_key()}, "the key in both files")
+    for end in pair.ends:
+        assert "\nwg set wg0 peer" in end.machine.run("cat /dev/shm/argv"), "hooks are watched"
 
 
 @pytest.mark.parametrize("side", ["server", "board"])
@@ -169,10 +89,29 @@ def test_the_key_survives_a_reload_a_restart_and_a_reboot(pair, side):
     key = other.key()
     end.machine.run("wg syncconf wg0 <(wg-quick strip wg0)")
     assert end.key() == end.placeholder
-    for command in "reload wg-quick@wg0", "restart wg-quick@wg0", f"restart {end.unit}", "boot":
-        end.machine.run(f"systemctl {command}")
-        assert end.key() == key, command
-    end.machine.wait_for(f"ping -qn -c 1 -W 1 {other.address}")
+    for command in "reload wg-quick@wg0", "restart wg-quick@wg0", f"restart {end.unit}":
+        end.systemctl(command)
+        end.wait_for_key(key)
+    end.machine.reboot()
+    assert end.key() == key
+    pair.end_the_session()
+    pair.wait_for_traffic()
+
+
+def test_a_read_only_disk_leaves_both_ends_with_the_old_key(fleet):
+    disk = "/var/lib/nhkexd-client"
+    fleet.board.run(f"mkdir {disk}; mount -t tmpfs disk {disk}")
+    pair = Pair(fleet)
+    old = pair.agreed_key()
+    fleet.board.run(f"systemctl stop {pair.board.unit}; mount -o remount,ro {disk}")
+    pair.rekey_every(1)
+    fleet.board.wait_for(f"journalctl -u {pair.board.unit} | grep 'Read-only file system'")
+    assert [end.key() for end in pair.ends] == [old, old]
+    pair.handshake_afresh()
+    assert pair.agreed_key() == old
+    fleet.board.run(f"mount -o remount,rw {disk}")
+    pair.board.systemctl(f"restart {pair.board.unit}")
+    pair.agreed_key(other_than=[old])
 
 
 def test_the_hook_reads_the_peers_as_people_save_them_and_names_each_fault(pair):
@@ -199,22 +138,22 @@ def test_the_hook_reads_the_peers_as_people_save_them_and_names_each_fault(pair)
     assert machine.run("wg show wg0 preshared-keys").split() == [public, key]
 
 
-def test_no_packet_passes_before_the_first_agreement(site):
-    pair = Pair(site, lambda text: re.sub("systemctl enable --now .*", "", text))
+def test_no_packet_passes_before_the_first_agreement(fleet):
+    pair = Pair(fleet, without_the_feed)
     pair.assert_no_traffic_passes()
     assert pair.server.placeholder != pair.board.placeholder
 
 
-def test_no_packet_passes_for_a_board_that_is_not_listed(site):
-    pair = Pair(site, lambda text: re.sub("echo 'board-7 .*'", "echo", text))
-    site.server.wait_for("grep 'has no line for board-7' /var/log/nhkexd-server@wg0.service")
+def test_no_packet_passes_for_a_board_that_is_not_listed(fleet):
+    pair = Pair(fleet, lambda text: re.sub("echo 'board-7 .*'", "echo", text))
+    fleet.server.wait_for("journalctl -u nhkexd-server@wg0 | grep 'has no line for board-7'")
     pair.assert_no_traffic_passes()
 
 
-def test_a_relay_cannot_swap_the_instances(site):
+def test_a_relay_cannot_swap_the_instances(fleet):
     """The board's key feed is led to the fleet's instance, which must not accept it."""
-    Pair(site, lambda text: text.replace("server.example:7003", "server.example:7000"))
-    site.server.wait_for("grep -i 'unknown key' /var/log/nhkexd-server@fleet.service")
+    Pair(fleet, lambda text: text.replace("server.example:7003", "server.example:7000"))
+    fleet.server.wait_for("grep 'result=.key.} [1-9]' /run/nhkexd-server/fleet/nhkexd.prom")
 
 
 @pytest.mark.parametrize("state", ["running", "stopped", "no placeholder", "saved key"])
@@ -232,8 +171,7 @@ def test_revoking_ends_the_access_through_wireguard(site, pair, state):
     assert site.server.run("ls -A /var/lib/nhkexd-server/wg0") == ""
     site.server.run("systemctl start wg-quick@wg0")
     assert server.key() == server.placeholder != old
-    # Within three minutes the session ends, as it does here, and the board needs a new one.
-    site.board.run("systemctl restart wg-quick@wg0")
+    pair.end_the_session()
     assert board.key() == old
     pair.assert_no_traffic_passes()
     site.server.reboot()
@@ -260,11 +198,11 @@ def test_a_revocation_leaves_the_keys_of_other_boards_while_the_feed_is_down(sit
 
 def test_a_revocation_that_could_not_finish_can_be_repeated(site, pair):
     old = pair.agreed_key()
-    site.server.run("mount -o remount,ro /etc/wireguard")
+    site.server.run("mount --bind -o ro /etc/wireguard /etc/wireguard")
     result = site.server.attempt(f"{REVOKE} board-7")
     assert result.returncode == 1 and "run this again" in result.stderr
     assert pair.server.key() not in (old, "(none)")
-    site.server.run(f"mount -o remount,rw /etc/wireguard; {REVOKE} board-7")
+    site.server.run(f"umount /etc/wireguard; {REVOKE} board-7")
     assert site.server.run("ls -A /var/lib/nhkexd-server/wg0") == ""
 
 
@@ -292,8 +230,8 @@ def test_a_key_that_is_being_installed_does_not_outlast_the_revocation(site, pai
     assert site.server.run("ls -A /var/lib/nhkexd-server/wg0") == ""
 
 
-def test_placeholders_change_nothing_but_the_keys_of_listed_peers(site):
-    machine, (a, b, c, old) = site.server, (random_key() for _ in range(4))
+def test_placeholders_change_nothing_but_the_keys_of_listed_peers(machine):
+    a, b, c, old = (random_key() for _ in range(4))
     before = (
         f"[Interface]\nListenPort = 1\n\n[Peer] # roof\nPresharedKey={old}\nPublicKey = {a}\n\n"
         f"[Peer]\nPublicKey = {c}\nPresharedKey = {old}\n[peer]\n  publickey={b} # lab\n"
@@ -316,9 +254,9 @@ def test_placeholders_change_nothing_but_the_keys_of_listed_peers(site):
     assert result.returncode == 1 and "has no [Peer] with the public key" in result.stderr
 
 
-def test_the_hook_scales_and_gives_wg_no_file(site):
+def test_the_hook_scales_and_gives_wg_no_file(site, machine):
     """Processes are counted, since times depend on the machine."""
-    machine, publics = site.server, [random_key() for _ in range(10_000)]
+    publics = [random_key() for _ in range(10_000)]
     site.public_keys |= set(publics)
     sections = [
         f"[Peer]\nPublicKey = {key}\nAllowedIPs = 2001:db8::{n}/128, 2001:db8:1::{n}/128\n"
@@ -340,10 +278,10 @@ def test_the_hook_scales_and_gives_wg_no_file(site):
         return dict(line.split("\t") for line in machine.run(f"wg show wg0 {what}").splitlines())
 
     def programs_run_by(words, status=0):
-        start = len(machine.run("cat /var/log/argv"))
+        start = len(machine.run("cat /dev/shm/argv"))
         result = machine.attempt(f"RUNTIME_DIRECTORY=runtime timeout 30 {HOOK} {words}")
         assert result.returncode == status, result.stderr
-        log = machine.run("cat /var/log/argv")[start:]
+        log = machine.run("cat /dev/shm/argv")[start:]
         return re.findall(r"(?m)^(?:wg|awk|grep|sed|flock|head)\b.*", log)
 
     addresses = state("allowed-ips")
