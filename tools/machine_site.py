@@ -65,7 +65,8 @@ until systemd-nspawn --boot --directory root --register=no --keep-unit --console
 BOARD = """
 ip tuntap add {name} mode tap && ip link set {name} up master {network}
 TMPDIR=$PWD exec {emulator} -accel tcg -m 512 -nodefaults -display none -serial stdio \
-    -kernel {image}/kernel -initrd {image}/initrd -append 'console=ttyAMA0 quiet {settings}' \
+    -kernel {image}/kernel -initrd {image}/initrd \
+    -append 'console=ttyAMA0 quiet mitigations=off cryptomgr.notests {settings}' \
     -drive file={image}/disk,format=raw,if=none,id=disk,snapshot=on \
     -netdev tap,id=net,ifname={name},script=no \
     -device virtio-blk-device,drive=disk -device virtio-net-device,netdev=net
@@ -126,8 +127,9 @@ class Machine(Shell):
         self.console = f"{folder}.console"
         self.ssh = (
             f"ssh -F /dev/null -i {shlex.quote(str(images / 'key'))} -S {folder}.ssh "
-            "-o ControlMaster=auto -o ControlPersist=yes -o BatchMode=yes -o LogLevel=ERROR "
-            f"-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null root@{address}"
+            "-o ControlMaster=auto -o ControlPersist=yes -o BatchMode=yes -o ConnectTimeout=10 "
+            "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR "
+            f"root@{address}"
         )
         super().__init__(name, [*router.prefix, f'exec {self.ssh} "$0"'])
         network = address.rpartition(".")[0]
@@ -141,20 +143,20 @@ class Machine(Shell):
         )
         router.start(f"set -e; mkdir {folder}; cd {folder}\n{boot}", self.console)
 
-    def wait_for_boot(self, condition: str = "true") -> None:
+    def wait_for_boot(self) -> None:
         try:
-            self.wait_for(condition)
+            self.wait_for("true")
         except MachineError as error:
             raise MachineError(f"{error}{self.router.run(f'tail -n 30 {self.console}')}") from None
         # A unit that has failed is for the caller to judge.
         self.attempt("systemctl is-system-running --wait")
 
     def reboot(self) -> None:
-        self.run(": >/run/before-the-reboot")
-        self.router.run(f"{self.ssh} -O exit")
-        # The lasting connection would outlive sshd, and then hang.
-        self.router.attempt(f"{self.ssh} -S none -o ServerAliveInterval=2 systemctl reboot")
-        self.wait_for_boot("[ ! -e /run/before-the-reboot ]")
+        # With sshd stopped, the next login can only be after the boot.
+        self.run("systemctl stop ssh")
+        self.attempt("systemctl reboot")
+        self.router.attempt(f"{self.ssh} -O exit")
+        self.wait_for_boot()
 
     def copy(self, file: Path, path: str) -> None:
         store = shlex.quote(f"install -D -m 644 /dev/stdin {path}")

@@ -59,8 +59,12 @@ class GuideSite(Site):
                 machine.install(package or IMAGES / f"{machine.architecture}.deb")
 
     def follow(self, heading, edit=lambda text: text):
-        """Runs what the guide says there, and returns the output."""
-        return "".join(self.machines[name].run(edit(text)) for name, text in recipes(heading))
+        """Runs what the guide says there, and returns the output.
+
+        The text is standard input, as in a terminal, where a command could swallow the next lines.
+        """
+        found = recipes(heading)
+        return "".join(self.machines[name].run("bash -e", edit(text)) for name, text in found)
 
     def enrol(self, server="amd64", board="amd64", package=None):
         """The guide's server with board-7 online. Returns the output of the first contact."""

@@ -70,6 +70,7 @@ def test_rotating_the_identity_of_the_server(fleet):
 def test_the_old_identity_of_the_server_stays_while_a_board_is_away(fleet):
     ((_, text),) = recipes("The server's identity")
     fleet.board.run("systemctl stop nhkexd-client@fleet")
+    fleet.server.wait_for("nhkexd status | grep '0 of 1 online'")
     assert "not switched: board-7" in fleet.server.attempt(text).stdout
     fleet.server.reboot()
     fleet.board.reboot()
@@ -119,8 +120,10 @@ def rotation(heading, machine, path):
     def paste(site):
         secret = reader(getattr(site, machine), path)
         old = secret()
-        site.follow(heading)
-        assert secret() != old
+        ((_, text),) = recipes(heading)
+        # The guide warns that an ssh on the way may end with an error.
+        result = site.server.attempt("bash", text)
+        assert result.returncode == 0 and secret() != old, result.stdout + result.stderr
         assert site.server.run("find /etc/nhkex -name next.id -o -name '*+new.*'") == ""
 
     return {heading: paste}
@@ -137,6 +140,13 @@ def feed_wireguard(site):
     site.checks.append(pair.agree_anew)
 
 
+# A distant board is not back at once. Here each link loses its first SYN, and so takes a second.
+SLOW_LINKS = """
+add table slow
+add set slow seen { type inet_service; flags dynamic; }
+add chain slow links { type filter hook forward priority 0; }
+add rule slow links tcp dport 7000 ct state new tcp sport != @seen add @seen { tcp sport } drop
+"""
 LATER_RECIPES = {
     **rotation("A board's identity", "board", "/etc/nhkex/fleet.id"),
     **rotation("The server's identity", "server", "/etc/nhkex/fleet.id"),
@@ -154,6 +164,7 @@ def test_each_recipe_works_when_pasted_whole_after_any_other(fleet, order):
         headings.remove("Shared keys")
         headings = ["Shared keys", *reversed(headings)]
     fleet.checks = []
+    fleet.router.run("nft -f -", SLOW_LINKS)
     for heading in headings:
         fleet.server.run("systemctl reset-failed")
         LATER_RECIPES[heading](fleet)

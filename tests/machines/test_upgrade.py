@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from guide import GUIDE, IMAGES, SSH_TO_THE_BOARD, blocks, recipes
+from guide import GUIDE, IMAGES, SSH_TO_THE_BOARD, recipes
 
 NEW = IMAGES / "amd64.deb"
 
@@ -25,7 +25,7 @@ def test_apt_installs_the_package_and_a_purge_keeps_the_keys(site):
     """The machine has no compiler, so it gets what `make deb` has made on the host."""
     (machine,) = site.boot(server="amd64")
     machine.copy(NEW, "build/nhkex_0_amd64.deb")
-    machine.run(blocks(GUIDE)[0].removeprefix("make deb && "))
+    machine.run(re.search("make deb && (.*)", GUIDE.read_text())[1])
     ((_, text),) = recipes("The server")
     machine.run(f"{text}\nnhkexd status; apt-get purge -y nhkex")
     assert machine.run("ls /etc/nhkex") == "boards\nfleet.conf\nfleet.id\n"
@@ -84,7 +84,8 @@ def test_moving_from_0_1_0(site):
     site.follow("The server")
     site.follow("Enrolling a board")
     server.wait_for("nhkexd status | grep '1 of 1 online'")
-    site.follow("Reaching a board")
+    # The old instance has no control socket, which the guide says.
+    site.follow("Reaching a board", lambda text: text.replace("nhkexd status", ""))
     server.run(end)
     board.reboot()
     server.wait_for(SSH_TO_THE_BOARD)

@@ -187,11 +187,11 @@ def test_a_revocation_leaves_the_keys_of_other_boards_while_the_feed_is_down(sit
         printf '[Peer]\\nPublicKey = {other}\\n' >>/etc/wireguard/wg0.conf
         echo board-8 {other} >>/etc/nhkex/wg0.peers
         {HOOK} --placeholders
-        systemctl reload wg-quick@wg0
-        systemctl stop {pair.server.unit}""")
+        systemctl reload wg-quick@wg0""")
     keys = "wg show wg0 preshared-keys"
     agreed = pair.board.key()
-    assert {key, agreed} <= set(site.server.run(keys).split())
+    wait_until(lambda: {key, agreed} <= set(site.server.run(keys).split()), "both keys")
+    pair.server.systemctl(f"stop {pair.server.unit}")
     site.follow("Revoking a board")
     assert {key, agreed} & set(site.server.run(keys).split()) == {key}
 
