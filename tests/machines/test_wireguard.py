@@ -138,8 +138,9 @@ def test_the_hook_reads_the_peers_as_people_save_them_and_names_each_fault(pair)
     assert machine.run("wg show wg0 preshared-keys").split() == [public, key]
 
 
-def test_no_packet_passes_before_the_first_agreement(fleet):
-    pair = Pair(fleet, without_the_feed)
+@pytest.mark.parametrize("setting", ["", "SaveConfig = true"])
+def test_no_packet_passes_before_the_first_agreement(fleet, setting):
+    pair = Pair(fleet, without_the_feed, setting)
     pair.assert_no_traffic_passes()
     assert pair.server.placeholder != pair.board.placeholder
 
