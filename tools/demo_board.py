@@ -1,6 +1,6 @@
 """Boots an emulated ARM board behind NAT, enrols it at an x86 server, and fetches a page from it.
 
-The server is this machine's build, run inside the router's namespaces.
+The server is this machine's build, run in a network namespace of its own.
 """
 
 import argparse
@@ -11,6 +11,12 @@ from pathlib import Path
 from machine_site import ADDRESSES, Machine, MachineError, Shell, Site, open_router
 
 ADD_KEY = "/usr/libexec/nhkex/add-key"
+SERVER_NETWORK = f"""
+mkdir -p /run/server/boards && ip netns add server
+ip link add server up master 192.0.2 type veth peer eth0 netns server
+ip -n server link set lo up && ip -n server link set eth0 up
+ip -n server address add {ADDRESSES["server"]}/24 dev eth0
+"""
 SERVER = (
     "nhkexd server -v --listen 0.0.0.0:7000 --identity server.id --peer boards --socks 1080 "
     "--control control"
@@ -29,9 +35,9 @@ def show(place: Shell, command: str, input: str = "") -> str:
 
 
 def open_server(router: Shell, build: Path) -> Shell:
-    router.run(f"mkdir -p /run/server/boards; ip address add {ADDRESSES['server']}/32 dev lo")
-    start = f'cd /run/server && PATH={shlex.quote(str(build))}:$PATH && eval "$0"'
-    return Shell("server", [*router.prefix, start])
+    router.run(SERVER_NETWORK)
+    enter = f"cd /run/server && PATH={shlex.quote(str(build))}:$PATH && exec ip netns exec server"
+    return Shell("server", [*router.prefix, f'{enter} bash --norc -c "$0"'])
 
 
 def enrol(server: Shell, board: Machine) -> None:

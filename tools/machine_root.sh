@@ -19,7 +19,8 @@ unpack() {
     # shellcheck disable=SC2016
     apt-get indextargets --format 'deb $(REPO_URI) $(CODENAME) main' 'Origin: Debian' |
         grep -E " $suite(-updates|-security)? " | sort -u >"$out/sources.list"
-    [ -s "$out/sources.list" ] || { echo "apt lists no source of Debian $suite" >&2 && exit 1; }
+    [ -s "$out/sources.list" ] ||
+        { echo "apt knows no source of Debian $suite; run apt-get update" >&2 && exit 1; }
     # What mmdebstrap mounts ends with its namespace, even if it is killed.
     unshare --mount mmdebstrap --variant="$variant" --architectures="$architecture" \
         --include="$wanted" --aptopt="$out/apt.conf" --aptopt='Acquire::Retries "3"' \

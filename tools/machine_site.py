@@ -8,6 +8,7 @@ the host can run a site.
 """
 
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -61,15 +62,15 @@ until systemd-nspawn --boot --directory root --register=no --keep-unit --console
     --link-journal=no --bind $PWD/shm:/dev/shm {settings}; do [ $? = 133 ]; done
 """
 
-# What the board writes stays in memory.
+# A reboot starts qemu anew, since a boot after a reset can take a minute longer.
 BOARD = """
+cp --sparse=always {image}/disk disk
 ip tuntap add {name} mode tap && ip link set {name} up master {network}
-TMPDIR=$PWD exec {emulator} -accel tcg -m 512 -nodefaults -display none -serial stdio \
+while {emulator} -accel tcg -m 512 -nodefaults -display none -serial stdio -no-reboot \
     -kernel {image}/kernel -initrd {image}/initrd \
     -append 'console=ttyAMA0 quiet mitigations=off cryptomgr.notests {settings}' \
-    -drive file={image}/disk,format=raw,if=none,id=disk,snapshot=on \
-    -netdev tap,id=net,ifname={name},script=no \
-    -device virtio-blk-device,drive=disk -device virtio-net-device,netdev=net
+    -drive file=disk,format=raw,if=none,id=disk -netdev tap,id=net,ifname={name},script=no \
+    -device virtio-blk-device,drive=disk -device virtio-net-device,netdev=net; do :; done
 """
 
 
@@ -211,8 +212,8 @@ def obstacle() -> str | None:
     """Why this host cannot run a site."""
     if os.geteuid() != 0:
         return "they need root"
-    if os.uname().machine != "x86_64":
-        return "they need an x86-64 host"
+    if (platform.freedesktop_os_release()["ID"], platform.machine()) != ("debian", "x86_64"):
+        return "they need Debian on x86-64"
     for program in PROGRAMS.split():
         if not shutil.which(program, path=ENVIRONMENT["PATH"]):
             return f"{program} is missing; ./bootstrap installs it"

@@ -27,10 +27,10 @@ def blocks(path):
     return [b.replace("\\-", "-").replace("\\(aq", "'").replace("\\e", "\\") for b in found]
 
 
-def sections():
+def sections(guide=None):
     """For each heading of the guide, its `sh` blocks, each with the machine that it is for."""
     found = {}
-    for section in re.split(r"(?m)^##+ ", GUIDE.read_text())[1:]:
+    for section in re.split(r"(?m)^##+ ", guide or GUIDE.read_text())[1:]:
         for block in re.findall(r"(?ms)^ *```sh\n(.*?)^ *```", section):
             place, text = re.fullmatch(r"(?s)# on ([a-z ]+)\n(.*)", textwrap.dedent(block)).groups()
             found.setdefault(section.partition("\n")[0], []).append((PLACES[place], text))
@@ -66,9 +66,9 @@ class GuideSite(Site):
         found = recipes(heading)
         return "".join(self.machines[name].run("bash -e", edit(text)) for name, text in found)
 
-    def enrol(self, server="amd64", board="amd64", package=None):
+    def enrol(self, server="amd64", board="amd64"):
         """The guide's server with board-7 online. Returns the output of the first contact."""
-        self.add(package, server=server, board=board, laptop="amd64")
+        self.add(server=server, board=board, laptop="amd64")
         self.board.serve_a_page()
         self.follow("The server")
         self.follow("Enrolling a board")

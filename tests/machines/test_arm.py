@@ -63,5 +63,5 @@ def test_the_demo():
     command = [sys.executable, "-B", ROOT / "tools/demo_board.py", BUILD]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    for words in "aarch64\n", "\npage of board\n", "Started nhkexd-client@fleet":
+    for words in "aarch64\n", "\npage of board\n", " 192.0.2.254:", "Started nhkexd-client@fleet":
         assert words in result.stdout

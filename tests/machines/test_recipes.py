@@ -14,7 +14,7 @@ MAKERS = {
     "pub": "nhkex keygen --identity | nhkex pubkey",
 }
 # These would wait, or need another machine. They write no key.
-HARMLESS = ["nhkexd", "systemctl", "make", "curl"]
+HARMLESS = ["nhkexd", "systemctl", "make", "curl", "sleep"]
 FAILURES = {
     "ssh fails": "exit 255",
     "ssh is cut off": "nhkex keygen | head -c 20; exit 255",

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from guide import GUIDE, IMAGES, SSH_TO_THE_BOARD, recipes
+from guide import GUIDE, IMAGES, SSH_TO_THE_BOARD, recipes, sections
 
 NEW = IMAGES / "amd64.deb"
 
@@ -14,6 +14,17 @@ def release(version):
     if not package.exists():
         pytest.skip(f"this checkout lacks the commit of {version}")
     return package
+
+
+def enrol_with_0_2_0(site):
+    """By the guide that came with it."""
+    site.add(release("0.2.0"), server="amd64", board="amd64", laptop="amd64")
+    site.board.serve_a_page()
+    guide = sections(site.server.run("cat /usr/share/doc/nhkex/docs/deploy.md"))
+    for name, text in guide["The server"] + guide["Enrolling a board"]:
+        site.machines[name].run(text)
+    site.server.wait_for("nhkexd status | grep '1 of 1 online'")
+    site.server.run(guide["Reaching a board"][0][1])
 
 
 def runs_the_installed_program(machine, unit):
@@ -35,7 +46,7 @@ def test_apt_installs_the_package_and_a_purge_keeps_the_keys(site):
 @pytest.mark.parametrize("first", ["server", "board"])
 def test_upgrading_from_0_2_0(site, first):
     """One ssh session through the tunnel upgrades the board, and outlasts both installations."""
-    site.enrol(package=release("0.2.0"))
+    enrol_with_0_2_0(site)
     site.board.copy(NEW, "new.deb")
     site.server.start(
         "ssh board-7 'dpkg --install new.deb; until [ -e go ]; do sleep 0.1; done'; echo $? >status"
@@ -56,7 +67,7 @@ def test_upgrading_from_0_2_0(site, first):
 
 
 def test_a_daemon_of_0_2_0_obeys_revoke_before_its_restart(site):
-    site.enrol(package=release("0.2.0"))
+    enrol_with_0_2_0(site)
     site.server.install(NEW)
     site.follow("Revoking a board")
     assert site.server.attempt(SSH_TO_THE_BOARD).returncode != 0
