@@ -41,7 +41,7 @@ def pair(fleet):
 def test_traffic_passes_through_rotations_cuts_and_restarts(pair):
     board = pair.board.machine
     board.start(f"exec ping -n -i 0.02 -c 10000 {pair.server.address} >pings")
-    pair.rekey_every(1)
+    pair.rekey_every_second()
     keys = [pair.agreed_key()]
 
     def rotate():
@@ -103,8 +103,11 @@ def test_a_read_only_disk_leaves_both_ends_with_the_old_key(fleet):
     fleet.board.run(f"mkdir {disk}; mount -t tmpfs disk {disk}")
     pair = Pair(fleet)
     old = pair.agreed_key()
-    fleet.board.run(f"systemctl stop {pair.board.unit}; mount -o remount,ro {disk}")
-    pair.rekey_every(1)
+    # With the server stopped, no rotation is under way as the disk changes.
+    pair.server.systemctl(f"stop {pair.server.unit}")
+    pair.rekey_every_second()
+    fleet.board.wait_for(f"mount -o remount,ro {disk}")
+    pair.server.systemctl(f"start {pair.server.unit}")
     fleet.board.wait_for(f"journalctl -u {pair.board.unit} | grep 'Read-only file system'")
     assert [end.key() for end in pair.ends] == [old, old]
     pair.handshake_afresh()

@@ -75,8 +75,8 @@ class Pair:
         self.board.systemctl(f"restart {self.board.unit}")
         self.agreed_key(other_than=[old])
 
-    def rekey_every(self, seconds):
-        options = f"--rekey {seconds} --handshake-timeout {2 * seconds}"
+    def rekey_every_second(self):
+        options = "--rekey 1 --handshake-timeout 2"
         self.board.machine.run(f"sed -i 's|--on-key|{options} &|' /etc/nhkex/wg0.conf")
         self.board.systemctl(f"restart {self.board.unit}")
 
@@ -85,9 +85,7 @@ class Pair:
 
     def assert_traffic_passes(self):
         """Each packet has to be answered."""
-        self.board.machine.run(
-            f"for _ in 1 2 3 4 5; do ping -c 1 -W 20 {self.server.address}; done"
-        )
+        self.board.machine.run(f"ping -qn -c 1 -W 20 {self.server.address}\n" * 5)
 
     def assert_no_traffic_passes(self):
         """The server must have answered a handshake, which the board then fails to finish."""
