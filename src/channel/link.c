@@ -461,7 +461,8 @@ static enum nh_link_event take_open(struct nh_link *link, struct nh_link_io *io,
     if (link->state == NH_LINK_OPEN || is_opener(link))
         return broken(link, io, "an OPEN out of turn");
     if (!nh_open_request_read(&io->request, io->peer, data, len) ||
-        (link->header.use == NH_USE_FORWARD ? io->request.origin.len > 0 : io->request.peer != NULL))
+        (link->header.use == NH_USE_FORWARD ? io->request.origin.len > 0
+                                            : io->request.peer != NULL))
         return broken(link, io, "an OPEN is malformed");
     enter_open(link, &io->request);
     link->confirmed = true;

@@ -71,7 +71,8 @@ enum nh_abort_reason {
 struct nh_link_settings {
     struct nh_terms terms;
     uint64_t handshake_ms;
-    bool takes_use[NH_USE_REVERSE + 1], takes_scheme[UINT8_MAX + 1]; /* a server's */
+    _Atomic bool takes_use[NH_USE_REVERSE + 1]; /* a reload may change these */
+    bool takes_scheme[UINT8_MAX + 1];           /* a server's */
     const struct nh_ephemeral *fixed; /* NULL, except in known-answer tests */
 };
 

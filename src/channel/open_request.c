@@ -21,7 +21,8 @@ size_t nh_open_request_write(uint8_t out[NH_MAX_OPEN_BYTES], const struct nh_ope
     return 1U + out[0] + request->origin.len;
 }
 
-bool nh_open_request_read(struct nh_open_request *request, char peer[NH_MAX_NAME_BYTES], const uint8_t *data, size_t len)
+bool nh_open_request_read(struct nh_open_request *request, char peer[NH_MAX_NAME_BYTES],
+                          const uint8_t *data, size_t len)
 {
     if (len == 0 || data[0] >= len)
         return false;
@@ -38,7 +39,8 @@ bool nh_open_request_read(struct nh_open_request *request, char peer[NH_MAX_NAME
         return false;
     if (origin_len != 0 && origin_len != NH_ORIGIN_V4_BYTES && origin_len != NH_ORIGIN_V6_BYTES)
         return false;
-    *request = (struct nh_open_request){.origin.len = (uint8_t)origin_len, .peer = dot ? peer : NULL};
+    *request =
+        (struct nh_open_request){.origin.len = (uint8_t)origin_len, .peer = dot ? peer : NULL};
     memcpy(request->service, name, service_len);
     memcpy(request->origin.bytes, end, origin_len);
     if (dot)

@@ -1,4 +1,5 @@
-/* The data of an OPEN record: length[1] | service | origin. On use 2, the service may be SERVICE.PEER. */
+/* The data of an OPEN record: length[1] | service | origin. On use 2, the service may be
+ * SERVICE.PEER. */
 #ifndef NHKEX_CHANNEL_OPEN_REQUEST_H
 #define NHKEX_CHANNEL_OPEN_REQUEST_H
 
@@ -34,6 +35,7 @@ bool nh_is_service_name(const char *name, size_t len);
 size_t nh_open_request_write(uint8_t out[NH_MAX_OPEN_BYTES], const struct nh_open_request *request);
 
 /* The request may point to `peer`. */
-bool nh_open_request_read(struct nh_open_request *request, char peer[NH_MAX_NAME_BYTES], const uint8_t *data, size_t len);
+bool nh_open_request_read(struct nh_open_request *request, char peer[NH_MAX_NAME_BYTES],
+                          const uint8_t *data, size_t len);
 
 #endif

@@ -123,8 +123,7 @@ bool capacity_plan(struct capacity *capacity, const struct settings *settings, s
     const long workers = settings->workers ? (long)settings->workers
                                            : clamp(limit / FDS_PER_DEFAULT_WORKER, 1,
                                                    clamp(available_cpus(), 1, MAX_WORKERS));
-    const long unused = limit - count_open_descriptors() -
-                        OWN_FDS - workers * LOOP_FDS -
+    const long unused = limit - count_open_descriptors() - OWN_FDS - workers * LOOP_FDS -
                         (settings->control_path ? 1 + CONTROL_SESSIONS : 0) -
                         (settings->key_feed.path ? KEY_FEED_FDS : 0);
 

@@ -113,7 +113,8 @@ static bool change_options(const char *path, char **words)
     for (; out && *words; words++)
         fwrite(*words, 1, strlen(*words) + 1, out);
 
-    const bool changed = out && fclose(out) == 0 ? reload(path, bytes, (size_t)start + len) : !fail("out of memory");
+    const bool changed =
+        out && fclose(out) == 0 ? reload(path, bytes, (size_t)start + len) : !fail("out of memory");
 
     free(bytes);
     return changed;
@@ -132,11 +133,12 @@ int command_reload(int argc, char **argv)
     char **words = own < argc ? argv + own + 1 : NULL;
 
     argv[own] = NULL;
-    options_parse(own, argv, (struct opt *[]){&path, NULL},
-                  "Has a daemon read its keys again, and returns once they are in force. After --, give\n"
-                  "its whole new command line to change its services, rules and keys too.",
-                  "nhkexd reload /run/nhkexd-server/fleet/control\n"
-                  "  nhkexd reload control -- client --control control --connect 7000 ...");
+    options_parse(
+        own, argv, (struct opt *[]){&path, NULL},
+        "Has a daemon read its keys again, and returns once they are in force. After --, give\n"
+        "its whole new command line to change its services, rules and keys too.",
+        "nhkexd reload /run/nhkexd-server/fleet/control\n"
+        "  nhkexd reload control -- client --control control --connect 7000 ...");
     if (!words)
         return reload(path.value, plain, strlen(plain)) ? STATUS_DONE : STATUS_FAILED;
     if (!*words || (strcmp(*words, "server") != 0 && strcmp(*words, "client") != 0))
@@ -153,7 +155,8 @@ static bool show(struct status_view *view, const char *path)
     static const char request[] = "status\n";
     char *answer = NULL;
     const bool shown =
-        ask(&answer, path, &(struct request){request, strlen(request), STATUS_SECONDS}) && status_view_add(view, path, answer);
+        ask(&answer, path, &(struct request){request, strlen(request), STATUS_SECONDS}) &&
+        status_view_add(view, path, answer);
 
     free(answer);
     return shown;
@@ -182,13 +185,17 @@ int command_status(int argc, char **argv)
     struct opt path = {.takes = "PATH",
                        .help = "a daemon's --control socket (default: those of the shipped units)"};
     struct opt json = {.name = "json", .help = "for programs"};
-    struct opt require = {.name = "require", .takes = "PEER", .help = "fail unless that peer is online"};
+    struct opt require = {
+        .name = "require", .takes = "PEER", .help = "fail unless that peer is online"};
 
     options_parse(argc, argv, (struct opt *[]){&path, &json, &require, NULL},
                   "Shows each peer: online or last seen, address, streams and bytes.",
                   "nhkexd status /run/nhkexd-server/fleet/control");
 
-    struct status_view view = {.as_json = json.count > 0, .names_daemons = path.count == 0, .required = require.value, .cuts = isatty(STDOUT_FILENO)};
+    struct status_view view = {.as_json = json.count > 0,
+                               .names_daemons = path.count == 0,
+                               .required = require.value,
+                               .cuts = isatty(STDOUT_FILENO)};
     const bool shown = path.count ? show(&view, path.value) : show_units(&view);
 
     status_view_end(&view);

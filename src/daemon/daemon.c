@@ -163,7 +163,8 @@ static bool open_entrances(struct router *router, struct error *error)
     return has_work;
 }
 
-static bool init_router(struct daemon *daemon, const struct settings *settings, struct key_set *keys, struct error *error)
+static bool init_router(struct daemon *daemon, const struct settings *settings,
+                        struct key_set *keys, struct error *error)
 {
     const struct workers *workers = &daemon->workers;
     struct router *router = daemon->router;
@@ -173,7 +174,8 @@ static bool init_router(struct daemon *daemon, const struct settings *settings, 
     else if (!client_init(&daemon->client, settings, workers->loops, workers->count))
         return error_set(error, "out of memory");
     router_lock(router);
-    const bool done = router_reload(router, settings, daemon->descriptors - capacity_needed_by(settings), keys, NULL);
+    const bool done = router_reload(router, settings,
+                                    daemon->descriptors - capacity_needed_by(settings), keys, NULL);
 
     router_unlock(router);
     if (settings->key_feed.path)
@@ -200,7 +202,8 @@ static bool start_threads(struct daemon *daemon, struct error *error)
     return control_start(&daemon->control, error) && workers_start(&daemon->workers, error);
 }
 
-static bool start(struct daemon *daemon, const struct settings *settings, struct key_set *keys, struct error *error)
+static bool start(struct daemon *daemon, const struct settings *settings, struct key_set *keys,
+                  struct error *error)
 {
     struct capacity capacity;
 

@@ -21,12 +21,14 @@ static struct key_source **place_of(struct keyring *keyring, const struct key_se
 }
 
 /* False if memory is short. */
-static bool read_source(struct keyring *keyring, const struct settings *settings, const struct key_setting *setting, struct notes *notes)
+static bool read_source(struct keyring *keyring, const struct settings *settings,
+                        const struct key_setting *setting, struct notes *notes)
 {
     struct key_source **place = place_of(keyring, setting);
 
     if (!*place && setting->is_pipe && settings->previous)
-        return !notes_add(notes, NOTE_FAULT, "%s is no regular file, so it needs a restart", setting->path);
+        return !notes_add(notes, NOTE_FAULT, "%s is no regular file, so it needs a restart",
+                          setting->path);
     if (!*place && (*place = malloc(sizeof **place)))
         **place = (struct key_source){.setting = setting, .is_client = !is_server(settings)};
     return *place && key_source_read(*place, notes);
@@ -135,8 +137,8 @@ static void keep_node(void *key)
 }
 
 /* `files` has room for all of the keyring's. */
-static void make_credentials(struct registry *registry, struct keyring *keyring, const struct settings *settings,
-                             const struct key_file **files)
+static void make_credentials(struct registry *registry, struct keyring *keyring,
+                             const struct settings *settings, const struct key_file **files)
 {
     struct key_set *keys = registry->keys;
     size_t count = 0;
@@ -163,7 +165,8 @@ static void make_credentials(struct registry *registry, struct keyring *keyring,
     tdestroy(registry->by_name, keep_node);
 }
 
-bool keyring_read(struct keyring *keyring, const struct settings *settings, struct key_set *keys, struct notes *notes)
+bool keyring_read(struct keyring *keyring, const struct settings *settings, struct key_set *keys,
+                  struct notes *notes)
 {
     struct registry registry = {.keys = keys, .notes = notes, .is_client = !is_server(settings)};
     size_t count = 1;

@@ -12,7 +12,8 @@ struct keyring {
 
 /* Reads the keys that the settings name. It blocks. False if memory is short, so that the keys are
  * not complete. Free them either way. */
-bool keyring_read(struct keyring *keyring, const struct settings *settings, struct key_set *keys, struct notes *notes);
+bool keyring_read(struct keyring *keyring, const struct settings *settings, struct key_set *keys,
+                  struct notes *notes);
 
 /* Wipes the sources that the settings do not name, or with NULL all. */
 void keyring_keep_only(struct keyring *keyring, const struct settings *settings);

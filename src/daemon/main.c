@@ -8,14 +8,16 @@
 #include <stdlib.h>
 
 /* A key that cannot be had stops the start only if no other is in force. */
-static void read_keys(struct notes *faults, const struct settings *settings, struct keyring *keyring, struct key_set *keys)
+static void read_keys(struct notes *faults, const struct settings *settings,
+                      struct keyring *keyring, struct key_set *keys)
 {
     struct notes notes = {0};
 
     if (!keyring_read(keyring, settings, keys, &notes))
         exit(fail("the keys do not fit in memory"));
     for (size_t i = 0; i < notes.count; i++)
-        notes_add(faults, keys->count > 0 ? NOTE_MINOR_FAULT : notes.list[i].kind, "%s", notes.list[i].text);
+        notes_add(faults, keys->count > 0 ? NOTE_MINOR_FAULT : notes.list[i].kind, "%s",
+                  notes.list[i].text);
     notes_free(&notes);
 }
 

@@ -243,7 +243,8 @@ static void read_link_settings(struct parser *p)
         if (i == 0)
             p->settings->scheme = named;
     }
-    link->takes_use[NH_USE_FORWARD] = p->target.count || p->key_out.count || !is_server(p->settings);
+    link->takes_use[NH_USE_FORWARD] =
+        p->target.count || p->key_out.count || !is_server(p->settings);
     link->takes_use[NH_USE_REVERSE] = p->publish.count || p->socks.count || p->expose.count;
     link->terms.ciphers = read_ciphers(p);
     link->terms.features = NH_FEATURE_CONNECTED;
@@ -289,7 +290,8 @@ static bool read_address(struct parser *p, struct address *address, const struct
 }
 
 /* For an option whose value names no service. */
-static bool read_bare_address(struct parser *p, struct address *address, const struct opt *opt, int index)
+static bool read_bare_address(struct parser *p, struct address *address, const struct opt *opt,
+                              int index)
 {
     const char *text = index < opt->count ? opt->values[index] : NULL;
 
@@ -339,19 +341,23 @@ static bool read_peer(struct parser *p, char peer[NH_MAX_NAME_BYTES + 1], struct
     if (!dot)
         return true;
     if (len == 0 || value->name_len > NH_MAX_NAME_BYTES)
-        return REFUSE(p, "--%s %s: name the peer after the dot, as SERVICE.PEER, in up to 255 bytes", value->option, value->whole);
+        return REFUSE(p,
+                      "--%s %s: name the peer after the dot, as SERVICE.PEER, in up to 255 bytes",
+                      value->option, value->whole);
     snprintf(peer, NH_MAX_NAME_BYTES + 1, "%.*s", len, dot + 1);
     value->name_len = (size_t)(dot - value->name);
     return true;
 }
 
 /* One rule for a client's service is enough to serve both uses. */
-static bool read_service_pattern(struct parser *p, struct rule_setting *rule, const struct named_value *value)
+static bool read_service_pattern(struct parser *p, struct rule_setting *rule,
+                                 const struct named_value *value)
 {
     snprintf(rule->service, sizeof rule->service, "%.*s", (int)value->name_len, value->name);
     if (!strpbrk(rule->service, "*?[") && !read_service(p, rule->service, value))
         return false;
-    p->settings->link.takes_use[NH_USE_FORWARD] = p->settings->link.takes_use[NH_USE_REVERSE] = true;
+    p->settings->link.takes_use[NH_USE_FORWARD] = p->settings->link.takes_use[NH_USE_REVERSE] =
+        true;
     return true;
 }
 
@@ -372,10 +378,13 @@ static void read_rules(struct parser *p)
 
         rule->caller = value.rest;
         if (value.rest == value.whole || !*value.rest)
-            REFUSE(p, "--allow %s: write SERVICE=PATTERN, as in 'db=lab-*' or 'ssh.board-*=alice'", value.whole);
+            REFUSE(p, "--allow %s: write SERVICE=PATTERN, as in 'db=lab-*' or 'ssh.board-*=alice'",
+                   value.whole);
         else if (read_peer(p, rule->exposer, &value))
-            settings->rule_count += rule->exposer[0] ? read_service_pattern(p, rule, &value)
-                 : read_service(p, rule->service, &value) && is_offered(p, &p->allow, i, rule->service);
+            settings->rule_count += rule->exposer[0]
+                                        ? read_service_pattern(p, rule, &value)
+                                        : read_service(p, rule->service, &value) &&
+                                              is_offered(p, &p->allow, i, rule->service);
     }
     for (size_t i = 0; i < settings->target_count && settings_have_key_directory(settings); i++) {
         const char *service = settings->targets[i].service;
@@ -402,7 +411,8 @@ static struct entrance_setting *next_entrance(struct parser *p, enum entrance_ki
 static bool read_destination(struct parser *p, struct entrance_setting *entrance,
                              struct named_value value)
 {
-    if (!read_peer(p, entrance->peer, &value) || !read_service(p, entrance->service, &value) || !read_address(p, &entrance->address, &value))
+    if (!read_peer(p, entrance->peer, &value) || !read_service(p, entrance->service, &value) ||
+        !read_address(p, &entrance->address, &value))
         return false;
     return entrance->peer[0] || p->settings->has_one_peer ||
            REFUSE(p,
@@ -431,11 +441,13 @@ static void read_entrances(struct parser *p)
     struct entrance_setting *entrance;
 
     if (settings->inherited) {
-        next_entrance(p, is_server(settings) ? ENTRANCE_LINKS : ENTRANCE_USERS, &p->listen)->inherited = settings->inherited;
+        next_entrance(p, is_server(settings) ? ENTRANCE_LINKS : ENTRANCE_USERS, &p->listen)
+            ->inherited = settings->inherited;
         settings->entrance_count++;
     }
     for (int i = 0; is_server(settings) && !settings->inherited && i < p->listen.count; i++)
-        settings->entrance_count += read_bare_address(p, &next_entrance(p, ENTRANCE_LINKS, &p->listen)->address, &p->listen, i);
+        settings->entrance_count += read_bare_address(
+            p, &next_entrance(p, ENTRANCE_LINKS, &p->listen)->address, &p->listen, i);
     for (int i = 0; i < users->count; i++) {
         const struct named_value value = split(users, i);
 
@@ -474,7 +486,8 @@ static void check_combinations(struct parser *p)
     if (!p->key_out.count && (p->on_key.count || p->rekey.count))
         REFUSE(p, "--%s needs --key-out", p->on_key.count ? "on-key" : "rekey");
     if (mode == MODE_SERVER &&
-        p->target.count + p->publish.count + p->socks.count + p->key_out.count + p->allow.count == 0)
+        p->target.count + p->publish.count + p->socks.count + p->key_out.count + p->allow.count ==
+            0)
         REFUSE(p, "give either --target (a forward tunnel), --publish or --socks (a reverse one) "
                   "or --key-out, or several of them");
     if (mode == MODE_CLIENT &&
@@ -511,25 +524,28 @@ static bool allocate(struct parser *p)
     settings->rules = calloc(1U + p->allow.count, sizeof *settings->rules);
     settings->entrances =
         calloc(2U + p->listen.count + p->publish.count, sizeof *settings->entrances);
-    return (settings->given && settings->keys && settings->targets && settings->rules && settings->entrances) ||
+    return (settings->given && settings->keys && settings->targets && settings->rules &&
+            settings->entrances) ||
            notes_add(p->faults, NOTE_FAULT, "out of memory");
 }
 
 static bool has_option(const struct settings *settings, const struct given_option *option)
 {
     for (size_t i = 0; i < settings->given_count; i++)
-        if (strcmp(settings->given[i].value, option->value) == 0 && strcmp(settings->given[i].name, option->name) == 0)
+        if (strcmp(settings->given[i].value, option->value) == 0 &&
+            strcmp(settings->given[i].name, option->name) == 0)
             return true;
     return false;
 }
 
 /* Notes the options of `some` that `others` lack: those that can change, or as faults the rest. */
-static bool note_lacking(struct notes *notes, const struct settings *some, const struct settings *others,
-                         const char *verb, bool can_change)
+static bool note_lacking(struct notes *notes, const struct settings *some,
+                         const struct settings *others, const char *verb, bool can_change)
 {
     bool any = false;
 
-    for (const struct given_option *one = some->given; one < some->given + some->given_count; one++) {
+    for (const struct given_option *one = some->given; one < some->given + some->given_count;
+         one++) {
         if (one->can_change != can_change || has_option(others, one))
             continue;
         notes_add(notes, can_change ? NOTE_INFO : NOTE_FAULT, "%s --%s%s%s%s", verb, one->name,
@@ -539,7 +555,8 @@ static bool note_lacking(struct notes *notes, const struct settings *some, const
     return any;
 }
 
-bool settings_note_changes(const struct settings *old, const struct settings *new, struct notes *notes)
+bool settings_note_changes(const struct settings *old, const struct settings *new,
+                           struct notes *notes)
 {
     const bool has_removed = note_lacking(notes, old, new, "removed", true);
 

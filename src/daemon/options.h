@@ -12,6 +12,7 @@ void settings_parse(struct settings *settings, struct notes *faults, int argc, c
                     int inherited, const struct settings *running);
 
 /* Notes the options that were added and removed, and returns whether there are any. */
-bool settings_note_changes(const struct settings *old, const struct settings *new, struct notes *notes);
+bool settings_note_changes(const struct settings *old, const struct settings *new,
+                           struct notes *notes);
 
 #endif

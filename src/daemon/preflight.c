@@ -14,7 +14,8 @@
 
 /* Keys. */
 
-static void check_peer_names(struct notes *faults, const struct settings *settings, const struct key_set *keys)
+static void check_peer_names(struct notes *faults, const struct settings *settings,
+                             const struct key_set *keys)
 {
     if (keys->count == 0 || !settings->has_one_peer || !is_server(settings))
         return;
@@ -93,7 +94,9 @@ static void check_key_feed(struct notes *faults, const struct settings *settings
     const struct key_feed_setting *feed = &settings->key_feed;
     const bool is_directory = !settings->has_one_peer;
     const bool has_tunnel =
-        settings->target_count + settings->rule_count > 0 || (settings->entrance_count > 0 && settings->entrances[settings->entrance_count - 1].kind != ENTRANCE_LINKS);
+        settings->target_count + settings->rule_count > 0 ||
+        (settings->entrance_count > 0 &&
+         settings->entrances[settings->entrance_count - 1].kind != ENTRANCE_LINKS);
     const enum note_kind kind = has_tunnel ? NOTE_MINOR_FAULT : NOTE_FAULT;
     struct stat status;
     struct error error;

@@ -43,10 +43,12 @@ static void check_change(struct daemon *daemon, const struct settings *next,
     if (!is_server(next) && keys->count == 0 && notes->worst < NOTE_FAULT)
         notes_add(notes, NOTE_FAULT, "these options leave no key");
     if (daemon->descriptors < capacity_needed_by(next) + ROOM_FEWEST_DESCRIPTORS)
-        notes_add(notes, NOTE_FAULT, "there are too few descriptors for so many addresses; raise `ulimit -n`");
+        notes_add(notes, NOTE_FAULT,
+                  "there are too few descriptors for so many addresses; raise `ulimit -n`");
     preflight(&found, next, keys);
     for (size_t i = 0; i < found.count; i++) /* the daemon has been running with any minor one */
-        notes_add(notes, found.list[i].kind < NOTE_FAULT ? NOTE_INFO : NOTE_FAULT, "%s", found.list[i].text);
+        notes_add(notes, found.list[i].kind < NOTE_FAULT ? NOTE_INFO : NOTE_FAULT, "%s",
+                  found.list[i].text);
     notes_free(&found);
 }
 
@@ -58,7 +60,8 @@ static bool put_in_force(struct daemon *daemon, const struct settings *settings,
     const bool are_new = settings != router->settings;
 
     router_lock(router);
-    const bool done = router_reload(router, settings, daemon->descriptors - capacity_needed_by(settings), keys, notes);
+    const bool done = router_reload(
+        router, settings, daemon->descriptors - capacity_needed_by(settings), keys, notes);
 
     router_unlock(router);
     if (!done)

@@ -76,9 +76,8 @@ static void recount_peers(struct router *router, const char *name)
             for (unsigned state = 0; pass == 0 && state < LINK_STATES; state++)
                 left |= CONTAINER_OF(node, struct peer, node)->links.in_state[state];
     }
-    REQUIRE(left == 0 && with_key == router->peers.count &&
-                waiting <= router->users && installs == router->feed.installs &&
-                installs <= MOST_INSTALLS,
+    REQUIRE(left == 0 && with_key == router->peers.count && waiting <= router->users &&
+                installs == router->feed.installs && installs <= MOST_INSTALLS,
             "%s miscounts its peers", name);
 }
 

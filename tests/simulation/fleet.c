@@ -219,7 +219,8 @@ void daemon_start(struct site *site)
 
     REQUIRE(workers_init(workers, fleet.is_large ? 1 : (unsigned)draw(1, 3), &error), "no workers");
     if (site->board)
-        REQUIRE(client_init(&daemon->client, settings, workers->loops, workers->count), "no memory");
+        REQUIRE(client_init(&daemon->client, settings, workers->loops, workers->count),
+                "no memory");
     else
         router_init(router_of(site), settings, &server_role, workers->loops, workers->count);
     for (unsigned i = 0; !site->board && i < fleet.board_count; i++)

@@ -15,7 +15,7 @@ struct daemon {
     struct process process;
     struct site *site;
     struct workers workers;
-    struct client client; /* a server uses only the router in it */
+    struct client client;   /* a server uses only the router in it */
     unsigned turns_awaited; /* by reloads */
     uint64_t drain_deadline;
 };

@@ -113,9 +113,11 @@ static void answer_options(FILE *out, FILE *in, struct control *control, uid_t c
     if (!words || fread(words, 1, len, in) != len || words[len - 1] != '\0')
         fault = "the options are cut short, or longer than 1 MiB";
     else if (caller != 0 && holds_capability())
-        fault = "Permission denied: this daemon holds capabilities, so only root may change its options";
+        fault = "Permission denied: this daemon holds capabilities, so only root may change its "
+                "options";
     else if (strcmp(words, mode) != 0)
-        fault = mode[0] == 's' ? "this daemon is a server, and another role needs a restart" : "this daemon is a client, and another role needs a restart";
+        fault = mode[0] == 's' ? "this daemon is a server, and another role needs a restart"
+                               : "this daemon is a client, and another role needs a restart";
     if (!fault) {
         answer_reload(out, control, words, len);
         return;
@@ -131,7 +133,8 @@ static void answer(FILE *out, FILE *in, struct control *control)
     char request[REQUEST_BYTES] = "";
     struct ucred caller;
 
-    if (getsockopt(fileno(in), SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) != 0 ||
+    if (getsockopt(fileno(in), SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller}) !=
+            0 ||
         (caller.uid != 0 && caller.uid != geteuid()))
         put_text(out, "fault", "Permission denied: only the daemon's user and root may ask");
     else if (!fgets(request, sizeof request, in))

@@ -21,7 +21,8 @@ void monitor_tick(struct monitor *monitor)
         failed += results[outcome];
     snprintf(line, sizeof line,
              "%u streams open, %u peers online; %" PRIu64 " handshakes done, %" PRIu64 " failed",
-             room_slots_in_use(router), peers_count_online(&router->peers), results[HANDSHAKE_OK], failed);
+             room_slots_in_use(router), peers_count_online(&router->peers), results[HANDSHAKE_OK],
+             failed);
     router_unlock(router);
 
     const bool is_ready = atomic_exchange(&monitor->ready_is_due, false);
@@ -76,8 +77,7 @@ void monitor_log_ready(const struct monitor *monitor)
     if (!out)
         return;
     put_entrances(out, "listening on", ENTRANCE_LINKS, router);
-    put_entrances(out, is_server(settings) ? "publishing" : "listening on", ENTRANCE_USERS,
-                  router);
+    put_entrances(out, is_server(settings) ? "publishing" : "listening on", ENTRANCE_USERS, router);
     put_entrances(out, "SOCKS on", ENTRANCE_SOCKS, router);
     for (size_t i = 0; i < settings->target_count; i++)
         put_address(out, &targets, is_server(settings) ? "target" : "exposing",

@@ -64,7 +64,8 @@ static void put_key_feed(struct writer *writer, const struct router *router)
 {
     uint64_t oldest = NEVER;
 
-    start_metric(writer, "key_installs_total", "counter", "Agreed keys, by whether they were installed.");
+    start_metric(writer, "key_installs_total", "counter",
+                 "Agreed keys, by whether they were installed.");
     put_sample(writer, NULL, "result", "ok", router->feed.installed);
     put_sample(writer, NULL, "result", "failed", router->feed.not_installed);
     LIST_EACH (node, &router->peers.all) {
@@ -74,7 +75,8 @@ static void put_key_feed(struct writer *writer, const struct router *router)
             oldest = earlier(oldest, peer->feed.stored_at);
     }
     if (oldest != NEVER)
-        put_single(writer, "oldest_key_timestamp_seconds", "gauge", "When the oldest agreed key was stored.", oldest);
+        put_single(writer, "oldest_key_timestamp_seconds", "gauge",
+                   "When the oldest agreed key was stored.", oldest);
 }
 
 static void write_metrics(FILE *out, const struct router *router)
@@ -89,7 +91,8 @@ static void write_metrics(FILE *out, const struct router *router)
     put_single(&writer, "parked_links", "gauge", "Spare links, which wait for a user.",
                count_links(router->links.in_state, SPARE_STATES));
     put_single(&writer, "keys", "gauge", "Keys in force.", router->peers.keys.count);
-    put_single(&writer, "peers_online", "gauge", "Peers that are online.", peers_count_online(&router->peers));
+    put_single(&writer, "peers_online", "gauge", "Peers that are online.",
+               peers_count_online(&router->peers));
     put_single(&writer, "log_lines_lost_total", "counter", "Log lines that nobody read in time.",
                log_lines_lost());
     put_key_feed(&writer, router);

@@ -75,7 +75,8 @@ static const char *format_state(char text[16], const char *peer)
 {
     if (number_of(peer, "online"))
         return "online";
-    return number_of(peer, "last_seen") ? format_age(text, number_of(peer, "last_seen")) : "never seen";
+    return number_of(peer, "last_seen") ? format_age(text, number_of(peer, "last_seen"))
+                                        : "never seen";
 }
 
 static void format_bytes(char text[16], uint64_t bytes)
@@ -110,8 +111,8 @@ static void print_row(const char *peer, size_t name_width, size_t address_width,
     snprintf(streams, sizeof streams, "%" PRIu64, number_of(peer, "open_streams"));
     format_bytes(sent, number_of(peer, "bytes_sent"));
     format_bytes(received, number_of(peer, "bytes_received"));
-    printf("%-*s" STATE_COLUMN "%-*s" OTHER_COLUMNS, (int)name_width, name, format_state(state, peer),
-           (int)address_width, address, streams, sent, received);
+    printf("%-*s" STATE_COLUMN "%-*s" OTHER_COLUMNS, (int)name_width, name,
+           format_state(state, peer), (int)address_width, address, streams, sent, received);
     print_detail("standby", text_of(peer, "standby"), cuts);
     if (number_of(peer, "last_key"))
         print_detail("last key", format_age(state, number_of(peer, "last_key")), cuts);

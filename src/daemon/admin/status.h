@@ -17,9 +17,9 @@ const char *field_value(const char *field, const char *name);
 
 struct status_view {
     bool as_json;
-    bool names_daemons; /* above each table */
-    bool cuts; /* names and addresses, so that a table has 80 columns */
-    const char *required; /* a peer's name, or NULL */
+    bool names_daemons;       /* above each table */
+    bool cuts;                /* names and addresses, so that a table has 80 columns */
+    const char *required;     /* a peer's name, or NULL */
     unsigned online, offline; /* in how many daemons that peer is so */
 
     /* Private. */

@@ -154,7 +154,8 @@ static void close_listeners(struct entrance *entrance)
 
 /* Of several addresses, those that this machine lacks (IPv6, often) are left out. Returns 0 or the
  * error. */
-static int open_listeners(struct entrance *entrance, const struct entrance_setting *setting, const struct sockaddr_list *list)
+static int open_listeners(struct entrance *entrance, const struct entrance_setting *setting,
+                          const struct sockaddr_list *list)
 {
     int status = UV_ENOMEM;
 
@@ -176,7 +177,8 @@ static int open_listeners(struct entrance *entrance, const struct entrance_setti
     return entrance->listener_count > 0 ? 0 : status;
 }
 
-static bool try_to_open(struct entrance *entrance, const struct entrance_setting *setting, struct error *error)
+static bool try_to_open(struct entrance *entrance, const struct entrance_setting *setting,
+                        struct error *error)
 {
     struct sockaddr_list list;
 
@@ -185,12 +187,14 @@ static bool try_to_open(struct entrance *entrance, const struct entrance_setting
 
     const int status = open_listeners(entrance, setting, &list);
 
-    return status == 0 || error_set(error, "cannot listen on %s: %s", setting->address.text, strerror(-status));
+    return status == 0 ||
+           error_set(error, "cannot listen on %s: %s", setting->address.text, strerror(-status));
 }
 
 static bool has_same_sockets(const struct entrance_setting *a, const struct entrance_setting *b)
 {
-    return a->inherited || b->inherited ? a->inherited == b->inherited : strcmp(a->address.text, b->address.text) == 0;
+    return a->inherited || b->inherited ? a->inherited == b->inherited
+                                        : strcmp(a->address.text, b->address.text) == 0;
 }
 
 static bool has_entrance(const struct router *router, const struct entrance_setting *setting)

@@ -27,8 +27,8 @@ struct entrance {
 };
 
 #define EACH_ENTRANCE(entrance, router)                                                            \
-    for (struct entrance *entrance = /* NOLINT(bugprone-macro-parentheses) */                       \
-         CONTAINER_OF((router)->entrances.next, struct entrance, node);                             \
+    for (struct entrance *entrance = /* NOLINT(bugprone-macro-parentheses) */                      \
+         CONTAINER_OF((router)->entrances.next, struct entrance, node);                            \
          &(entrance)->node != &(router)->entrances;                                                \
          (entrance) = CONTAINER_OF((entrance)->node.next, struct entrance, node))
 

@@ -54,7 +54,9 @@ static ssize_t receive(struct endpoint *endpoint, uint8_t *bytes, size_t size)
 
     router_lock(side->join->router);
     uint8_t *inbox = side->inbox;
-    const ssize_t status = side->other->was_reset ? UV_ECONNRESET : side->other->has_ended ? 0 : UV_EAGAIN;
+    const ssize_t status = side->other->was_reset   ? UV_ECONNRESET
+                           : side->other->has_ended ? 0
+                                                    : UV_EAGAIN;
 
     router_unlock(side->join->router);
     if (!inbox)
@@ -159,14 +161,16 @@ static void on_settled(const struct user *user, enum nh_abort_reason refusal)
     if (!refusal)
         return;
     if (!join->calling.is_closed)
-        link_abort(join->caller, refusal, STREAM_UNREACHABLE, "the other peer did not take the stream");
+        link_abort(join->caller, refusal, STREAM_UNREACHABLE,
+                   "the other peer did not take the stream");
     close_side(&join->called, false);
 }
 
 bool join_start(struct link *caller, struct peer *exposer, const char *service,
                 const struct nh_origin *origin, struct application *app)
 {
-    static const struct endpoint_ops ops = {receive, send_bytes, shut_down, is_flushed, tend, detach, false};
+    static const struct endpoint_ops ops = {receive, send_bytes, shut_down, is_flushed,
+                                            tend,    detach,     false};
     struct join *join = malloc(sizeof *join);
 
     if (!join) {

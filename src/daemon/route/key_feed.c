@@ -291,7 +291,9 @@ static size_t write_path(char *path, size_t size, const struct peer *peer)
     const struct settings *settings = peer->router->settings;
     const char *base = settings->key_feed.path;
 
-    return 1 + (size_t)(settings->has_one_peer ? snprintf(path, size, "%s", base) : snprintf(path, size, "%s/%s.key", base, peer->name));
+    return 1 + (size_t)(settings->has_one_peer
+                            ? snprintf(path, size, "%s", base)
+                            : snprintf(path, size, "%s/%s.key", base, peer->name));
 }
 
 void key_feed_find_keys(struct router *router)

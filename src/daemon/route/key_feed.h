@@ -27,8 +27,8 @@ struct key_feed {
 struct peer_feed {
     struct agreement *queued, *installing; /* either may be NULL */
     uint64_t serial, instance;             /* of the link whose key is in place */
-    uint64_t stored_at; /* the Unix time of its file, or 0 */
-    bool has_agreed; /* the last attempt succeeded */
+    uint64_t stored_at;                    /* the Unix time of its file, or 0 */
+    bool has_agreed;                       /* the last attempt succeeded */
     struct log_window window;
 };
 

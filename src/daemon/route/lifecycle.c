@@ -26,7 +26,8 @@ static bool has_lost_right(const struct link *link, const struct settings *old)
     if (link->state != LINK_STREAM || link->user)
         return false;
     if (exposer)
-        return exposer->key_count == 0 || !settings_allow_join(settings, link->joined_service, exposer->name, link->peer->name);
+        return exposer->key_count == 0 || !settings_allow_join(settings, link->joined_service,
+                                                               exposer->name, link->peer->name);
     if (!settings_target(settings, link->service->name))
         return settings_have_rule(old, link->service->name);
     return !settings_allow(settings, link->service->name, link->peer->name);
@@ -52,7 +53,8 @@ static void review_link(struct link *link, const struct settings *old)
         revoke_link(link, "aborted: its peer is no longer allowed the service");
 }
 
-bool router_reload(struct router *router, const struct settings *settings, unsigned descriptors, struct key_set *keys, struct notes *changes)
+bool router_reload(struct router *router, const struct settings *settings, unsigned descriptors,
+                   struct key_set *keys, struct notes *changes)
 {
     const struct settings *old = router->settings;
 

@@ -43,12 +43,15 @@ enum nh_abort_reason link_attach_peer(struct link *link, const struct nh_open_re
     struct router *router = link->router;
     struct peer *exposer = peer_find(&router->peers, request->peer);
 
-    if (!exposer || !settings_allow_join(router->settings, request->service, exposer->name, link->peer->name)) {
-        link_report(link, STREAM_DENIED, 0, "refused: %s is not allowed the service %s.%s", link->peer->name, request->service, request->peer);
+    if (!exposer ||
+        !settings_allow_join(router->settings, request->service, exposer->name, link->peer->name)) {
+        link_report(link, STREAM_DENIED, 0, "refused: %s is not allowed the service %s.%s",
+                    link->peer->name, request->service, request->peer);
         return refuse(link, NH_ABORT_NO_SERVICE, STREAM_DENIED);
     }
     if (!exposer->links.line) {
-        link_report(link, STREAM_OFFLINE, 0, "refused %s.%s: %s is offline", request->service, request->peer, exposer->name);
+        link_report(link, STREAM_OFFLINE, 0, "refused %s.%s: %s is offline", request->service,
+                    request->peer, exposer->name);
         return refuse(link, NH_ABORT_UNREACHABLE, STREAM_OFFLINE);
     }
     if (!take_slot(link))
@@ -57,7 +60,9 @@ enum nh_abort_reason link_attach_peer(struct link *link, const struct nh_open_re
     link->joined_to = exposer;
     memcpy(link->joined_service, request->service, sizeof link->joined_service);
     set_meters(attachment, link);
-    return join_start(link, exposer, request->service, origin, &attachment->app) ? 0 : refuse(link, NH_ABORT_BUSY, STREAM_BUSY);
+    return join_start(link, exposer, request->service, origin, &attachment->app)
+               ? 0
+               : refuse(link, NH_ABORT_BUSY, STREAM_BUSY);
 }
 
 enum nh_abort_reason link_attach_target(struct link *link, const char *service,
@@ -115,8 +120,10 @@ static void log_stream_end(const struct link *link)
 {
     char service[NAME_TEXT_BYTES], text[512];
 
-    snprintf(text, sizeof text, "stream ended: service %s, %" PRIu64 " bytes sent, %" PRIu64 " received, %.1f s",
-             name_service(service, link), link->meter.sent, link->meter.received, (double)(clock_now() - link->opened_at) / 1000);
+    snprintf(text, sizeof text,
+             "stream ended: service %s, %" PRIu64 " bytes sent, %" PRIu64 " received, %.1f s",
+             name_service(service, link), link->meter.sent, link->meter.received,
+             (double)(clock_now() - link->opened_at) / 1000);
     link_log(link, true, text);
 }
 

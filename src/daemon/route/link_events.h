@@ -5,7 +5,9 @@
 #include "daemon/route/router.h"
 
 /* The cases of `attach` in struct stream_events. The first two take a slot. */
-enum nh_abort_reason link_attach_peer(struct link *link, const struct nh_open_request *request, const struct nh_origin *origin, struct attachment *attachment);
+enum nh_abort_reason link_attach_peer(struct link *link, const struct nh_open_request *request,
+                                      const struct nh_origin *origin,
+                                      struct attachment *attachment);
 enum nh_abort_reason link_attach_target(struct link *link, const char *service,
                                         const struct nh_origin *origin,
                                         struct attachment *attachment);

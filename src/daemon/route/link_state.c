@@ -42,7 +42,8 @@ bool peer_is_online(const struct peer *peer)
 {
     const struct settings *settings = peer->router->settings;
     const struct peer_links *links = &peer->links;
-    const bool is_holder = peer->exposer.address.any.sa_family && peer->exposer.holder == links->instance;
+    const bool is_holder =
+        peer->exposer.address.any.sa_family && peer->exposer.holder == links->instance;
 
     if (!is_server(settings) && settings->target_count > 0)
         return links->in_state[LINK_OFFERED] > 0;

@@ -80,11 +80,11 @@ struct link {
 
     /* Once it is a stream. */
     struct service *service;
-    struct peer *joined_to;  /* that exposes the service, if this server carries it on */
+    struct peer *joined_to; /* that exposes the service, if this server carries it on */
     char joined_service[NH_MAX_SERVICE_BYTES + 1];
     uint64_t opened_at;
     struct meter meter;
-    struct user *user;       /* if this side opened it for one */
+    struct user *user; /* if this side opened it for one */
 };
 
 /* All the links of a router. */

@@ -42,7 +42,8 @@ unsigned peers_count_online(const struct peers *peers)
     unsigned count = 0;
 
     LIST_EACH (node, &peers->all)
-        count += CONTAINER_OF(node, struct peer, node)->key_count > 0 && peer_is_online(CONTAINER_OF(node, struct peer, node));
+        count += CONTAINER_OF(node, struct peer, node)->key_count > 0 &&
+                 peer_is_online(CONTAINER_OF(node, struct peer, node));
     return count;
 }
 

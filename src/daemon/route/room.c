@@ -40,7 +40,8 @@ void room_plan(struct router *router, unsigned descriptors)
     const struct settings *settings = router->settings;
     const unsigned all = room->descriptors = descriptors;
     const unsigned surplus = all / 8 > FEWEST_SURPLUS ? all / 8 : FEWEST_SURPLUS;
-    const unsigned lines = is_server(settings) && settings->link.takes_use[NH_USE_REVERSE] ? router->peers.count : 0;
+    const unsigned lines =
+        is_server(settings) && settings->link.takes_use[NH_USE_REVERSE] ? router->peers.count : 0;
 
     room->most_lines = (unsigned)earlier(lines, earlier(all / 2, all - surplus - 2));
     room->most_slots = (all - surplus - room->most_lines) / 2;

@@ -89,7 +89,8 @@ static enum nh_abort_reason on_attach(void *owner, const struct nh_link *state,
         origin_of_socket(&origin, stream_link_fd(link->stream), &link->address);
 
     const enum nh_abort_reason refusal =
-        request->peer ? link_attach_peer(link, request, &origin, attachment) : link_attach_target(link, request->service, &origin, attachment);
+        request->peer ? link_attach_peer(link, request, &origin, attachment)
+                      : link_attach_target(link, request->service, &origin, attachment);
 
     links_make_room(link->router, NULL);
     return refusal;

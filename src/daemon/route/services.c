@@ -50,7 +50,8 @@ bool services_prepare(struct services *services, const struct settings *settings
     for (size_t i = 0; i < settings->target_count; i++) {
         struct service *service = add(services, settings->targets[i].service);
 
-        if (!service || !(has_target(service, &settings->targets[i]) || service->next_target || (service->next_target = malloc(sizeof(struct remote)))))
+        if (!service || !(has_target(service, &settings->targets[i]) || service->next_target ||
+                          (service->next_target = malloc(sizeof(struct remote)))))
             return false;
     }
     for (size_t i = 0; i < settings->entrance_count; i++)

@@ -9,7 +9,7 @@
 struct service {
     struct service *next;
     char name[NH_MAX_SERVICE_BYTES + 1];
-    struct remote *target; /* NULL unless this side has ever offered it */
+    struct remote *target;      /* NULL unless this side has ever offered it */
     struct remote *next_target; /* room for another address, or NULL */
     uint64_t results[OUTCOMES];
     struct meter meter;

@@ -28,17 +28,20 @@ bool settings_have_rule(const struct settings *settings, const char *service)
 bool settings_allow(const struct settings *settings, const char *service, const char *caller)
 {
     for (size_t i = 0; i < settings->rule_count; i++)
-        if (is_for_target(&settings->rules[i], service) && fnmatch(settings->rules[i].caller, caller, 0) == 0)
+        if (is_for_target(&settings->rules[i], service) &&
+            fnmatch(settings->rules[i].caller, caller, 0) == 0)
             return true;
     return !settings_have_rule(settings, service);
 }
 
-bool settings_allow_join(const struct settings *settings, const char *service, const char *exposer, const char *caller)
+bool settings_allow_join(const struct settings *settings, const char *service, const char *exposer,
+                         const char *caller)
 {
     for (size_t i = 0; i < settings->rule_count; i++) {
         const struct rule_setting *rule = &settings->rules[i];
 
-        if (rule->exposer[0] && fnmatch(rule->service, service, 0) == 0 && fnmatch(rule->exposer, exposer, 0) == 0 && fnmatch(rule->caller, caller, 0) == 0)
+        if (rule->exposer[0] && fnmatch(rule->service, service, 0) == 0 &&
+            fnmatch(rule->exposer, exposer, 0) == 0 && fnmatch(rule->caller, caller, 0) == 0)
             return true;
     }
     return false;

@@ -103,7 +103,8 @@ const struct target_setting *settings_target(const struct settings *settings, co
 /* A target without a rule is open to all, but a service of another peer to nobody. */
 bool settings_have_rule(const struct settings *settings, const char *service);
 bool settings_allow(const struct settings *settings, const char *service, const char *caller);
-bool settings_allow_join(const struct settings *settings, const char *service, const char *exposer, const char *caller);
+bool settings_allow_join(const struct settings *settings, const char *service, const char *exposer,
+                         const char *caller);
 
 bool settings_have_key_directory(const struct settings *settings);
 void settings_free(struct settings *settings);
