@@ -15,7 +15,7 @@ armhf_make = $(MAKE) CROSS=armhf BUILD=$(ARMHF) CC='$(ARMHF_CC)' CFLAGS='$(ARMHF
 arm64 armhf:
 	+$($@_make) all
 
-# The x86 build is the peer in tests/across_architectures.py.
+# The x86 build is the peer in tests/builds/across_architectures.py.
 test-arm64 test-armhf: test-%: all $(VENV)/ready
 	+NHKEX_HOST_BUILD=$(BUILD) $($*_make) test \
 	    TESTS="-o 'python_files=test_*.py across_*.py' $(TESTS)"

@@ -4,9 +4,9 @@ LIBRARIES_oldest := libuv=1.43 libsodium=1.0.18 libgcrypt=1.9
 LIBRARIES_newest := 'libuv>=1.52' 'libsodium>=1.0.22' 'libgcrypt>=1.12'
 
 # What depends on those libraries. AEGIS-256 needs libsodium 1.0.19 or later.
-TESTS_oldest := tests/test_unit.py $(wildcard tests/test_tunnel_*.py) -m 'not plain'
-TESTS_newest := tests/test_unit.py $(wildcard tests/test_tunnel_*.py) tests/test_units.py \
-                tests/aegis_builds.py
+TESTS_oldest := tests/unit/test_programs.py $(wildcard tests/daemon/test_tunnel_*.py) -m 'not plain'
+TESTS_newest := tests/unit/test_programs.py $(wildcard tests/daemon/test_tunnel_*.py) tests/builds/test_systemd_units.py \
+                tests/builds/aegis_builds.py
 
 .PHONY: test-oldest test-newest test-aegis test-musl
 .PRECIOUS: $(BUILD)/%/libraries/ready
@@ -17,14 +17,14 @@ $(BUILD)/%/libraries/ready:
 	    --override-channels --channel conda-forge $(LIBRARIES_$*)
 	touch $@
 
-# The usual build is the peer in tests/aegis_builds.py.
+# The usual build is the peer in tests/builds/aegis_builds.py.
 test-oldest test-newest: test-%: all $(BUILD)/%/libraries/ready
 	+NHKEX_USUAL_BUILD=$(BUILD) PKG_CONFIG_PATH=$(abspath $(BUILD))/$*/libraries/lib/pkgconfig \
 	    $(MAKE) test BUILD=$(BUILD)/$* LDFLAGS=-Wl,-rpath,$(abspath $(BUILD))/$*/libraries/lib \
 	    TESTS="$(TESTS_$*) $(TESTS)"
 
 test-aegis:
-	+$(MAKE) test-newest TESTS_newest='tests/aegis_builds.py tests/test_unit.py'
+	+$(MAKE) test-newest TESTS_newest='tests/builds/aegis_builds.py tests/unit/test_programs.py'
 
 # Compiles against musl's headers and links against its C library. Debian has the other libraries
 # only for glibc, so the programs that result cannot run.

@@ -18,11 +18,11 @@ $(VENV)/ready: tests/requirements.txt
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(ALL_ARCHIVES)
 	$(call link,-lcmocka $(ALL_LIBS))
 
-$(BUILD)/tests/driver: $(BUILD)/obj/tests/driver.o $(ARCHIVES)
+$(BUILD)/tests/driver: $(BUILD)/obj/tests/library/driver.o $(ARCHIVES)
 	$(call link,$(ALL_LIBS))
 
 # It includes the header by its installed name.
-tidy/tests/library_peer.c: ALL_CPPFLAGS += -Isrc/core
+tidy/tests/library/library_peer.c: ALL_CPPFLAGS += -Isrc/core
 
 test-programs: all $(UNIT_TESTS) $(BUILD)/tests/driver
 
@@ -47,7 +47,7 @@ $(AGE)/bin/age:
 	micromamba create --yes --quiet --prefix $(AGE) --override-channels --channel conda-forge 'age>=1.3'
 
 test-age: all $(AGE)/bin/age $(VENV)/ready
-	NHKEX_BUILD=$(BUILD) PATH='$(AGE)/bin':"$$PATH" $(PYTEST) tests/age_pq.py $(TESTS)
+	NHKEX_BUILD=$(BUILD) PATH='$(AGE)/bin':"$$PATH" $(PYTEST) tests/interop/age_pq.py $(TESTS)
 
 # The avx512 backend on a CPU that has only AVX2: its intrinsics become plain C.
 EMULATE_AVX512 := FLAGS_avx512='$(FLAGS_avx2) -Wno-psabi -isystem tests/emulated' \
@@ -57,5 +57,5 @@ CORE_PROGRAMS  := driver test_bit_kernels test_ring_kernels test_exchange
 test-avx512: $(VENV)/ready
 	+$(MAKE) BUILD=$(BUILD)/avx512 $(EMULATE_AVX512) CC=clang \
 	    $(addprefix $(BUILD)/avx512/tests/,$(CORE_PROGRAMS))
-	NHKEX_BUILD=$(BUILD)/avx512 $(PYTEST) tests/test_core.py tests/test_unit.py \
+	NHKEX_BUILD=$(BUILD)/avx512 $(PYTEST) tests/library/test_core.py tests/unit/test_programs.py \
 	    -k '(test_core or kernels or test_exchange) and not thousand' $(TESTS)

@@ -4,7 +4,7 @@
  * once END has come. Unless a byte was changed or a rule broken, no link is found broken. */
 #include "fuzz.h"
 
-#include "../link_pair.h"
+#include "../rig/link_pair.h"
 
 enum { MOST_STEPS = 64, MOST_BYTES = 2000 };
 

@@ -1,4 +1,4 @@
-#include "../link_pair.h"
+#include "../rig/link_pair.h"
 
 #include "core/scheme.h"
 

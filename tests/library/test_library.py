@@ -48,7 +48,9 @@ def build(prefix, source, name, static=False):
 
 @pytest.fixture(scope="module", params=["shared", "static"])
 def peer(prefix, request):
-    return build(prefix, ROOT / "tests/library_peer.c", request.param, request.param == "static")
+    return build(
+        prefix, ROOT / "tests/library/library_peer.c", request.param, request.param == "static"
+    )
 
 
 @pytest.mark.parametrize(

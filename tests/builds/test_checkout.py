@@ -16,7 +16,7 @@ ABOVE_THE_CHECKOUT = re.compile(rb"\.\./(shared|spec|vectors)\b|ROOT\.parent\b")
 def test_nothing_refers_to_a_folder_beside_the_checkout():
     paths = [*ROOT.iterdir(), *(path for name in FOLDERS for path in (ROOT / name).rglob("*"))]
     sources = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
-    assert ROOT / "tests/support.py" in sources
+    assert ROOT / "tests/rig/support.py" in sources
     assert [path for path in sources if ABOVE_THE_CHECKOUT.search(path.read_bytes())] == []
 
 

@@ -5,7 +5,7 @@ import shlex
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("NHKEX_BUILD", "build")
 RUNNER = shlex.split(os.environ.get("NHKEX_RUNNER", ""))
 SANITIZER = os.environ.get("NHKEX_SANITIZER", "")

@@ -181,9 +181,9 @@ def unshared(namespaces, setup="true"):
 
 @functools.cache
 def mock_library(name):
-    """The bytes of tests/NAME.c as a shared library."""
+    """The bytes of tests/rig/NAME.c as a shared library."""
     with tempfile.NamedTemporaryFile() as output:
-        source = support.ROOT / f"tests/{name}.c"
+        source = support.ROOT / f"tests/rig/{name}.c"
         compiler = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC"]
         subprocess.run([*compiler, source, "-o", output.name], check=True)
         return Path(output.name).read_bytes()
@@ -583,7 +583,7 @@ class Rig:
         return f"127.0.0.1:{Far(port_of(address), milliseconds / 1000).port}"
 
     def preloading(self, mock, env=os.environ, **variables):
-        """Adds to `env` what puts tests/MOCK.c in front of a daemon's C library."""
+        """Adds to `env` what puts tests/rig/MOCK.c in front of a daemon's C library."""
         library = self.dir / f"{mock}.so"
         if not library.exists():
             library.write_bytes(mock_library(mock))

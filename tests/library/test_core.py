@@ -9,7 +9,7 @@ import pytest
 import model
 from support import ROOT, VECTORS, program
 
-LINES = (ROOT / "tests/digests.txt").read_text().splitlines()
+LINES = (ROOT / "tests/library/digests.txt").read_text().splitlines()
 DIGESTS = dict(line.split() for line in LINES if not line.startswith("#"))
 MLKEM = [name for name in DIGESTS if name.startswith("mlkem")]
 RING_SCHEMES = [name for name in DIGESTS if name not in MLKEM]
