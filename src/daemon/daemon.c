@@ -95,7 +95,7 @@ static void drain(struct daemon *daemon)
     daemon->is_stopping = true;
     daemon->monitor.ready_is_due = false;
     systemd_notify("STOPPING=1");
-    control_close(&daemon->control); /* so that a successor can start */
+    control_give_way(&daemon->control);
     loop_call(router->loops, stop_accepting, daemon);
     do {
         router_lock(router);
@@ -116,6 +116,7 @@ static void stop(struct daemon *daemon)
     router_stop(router);
     router_unlock(router);
     workers_stop(&daemon->workers);
+    control_close(&daemon->control);
     stats_file_finish(&daemon->stats_file);
     router_lock(router);
     router_summarize_log(router, NEVER);

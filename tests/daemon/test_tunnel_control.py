@@ -1,6 +1,7 @@
 """The control socket: `nhkexd status` and `nhkexd reload`."""
 
 import contextlib
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -53,13 +54,18 @@ def test_status_of_a_client_shows_its_server(rig):
     assert nhkexd("status", tunnel.client.control).returncode == 0
 
 
-def test_table_fits_80_columns_and_names_stay_text(rig):
+def test_table_fits_a_terminal_and_names_stay_text(rig):
     names = "board", "x" * 100, 'quote"\\', "line\nbreak\x1b[2J", "zürich"
     server, entry, keys = fleet(rig, *names)
     rig.board(server.address, rig.echo(), key=keys[0])
     ping(rig.connect(entry))
     assert set(server.peers()) == set(names)
-    lines = nhkexd("status", server.control).stdout.splitlines()
+    screen, terminal = (rig.own(open(fd, "r+b", buffering=0)) for fd in os.openpty())  # noqa: SIM115
+    subprocess.run([*daemon_program(), "status", server.control], stdout=terminal, check=True)
+    text = b""
+    while not text.endswith(b" online\r\n"):
+        text += screen.read(4096)
+    lines = text.decode().splitlines()
     assert all(len(line) <= 80 and line.isprintable() for line in lines), lines
     assert any("board" in line and "127.0.0.1" in line for line in lines)
 

@@ -155,7 +155,8 @@ def test_lines_that_the_log_has_no_room_for_are_counted(rig):
     lost = r"(\d+) (?:\w+ )*lines? (?:\w+ )*(?:lost|dropped)"
     wait_until(lambda: re.search(lost, "".join(lines)), "a count of lost lines")
     text = "".join(lines)
-    assert text.count("stream open") + sum(map(int, re.findall(lost, text))) in (count, count + 1)
+    written = len(re.findall("stream open|stream ended", text))
+    assert written + sum(map(int, re.findall(lost, text))) in (2 * count, 2 * count + 1)
 
 
 def test_statistics(rig):

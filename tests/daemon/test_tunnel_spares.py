@@ -82,18 +82,20 @@ ON_ANY_SPARE = [
 FROM_THE_OTHER_SIDE = [(OPEN, open_data()), (PING, NO_COUNT)]
 FROM_THE_OPENER = [
     (RETIRE, b""),
+    *((OPEN, open_data(name)) for name in ("a.", ".b", "A.b", "_key.b", "a.b\0")),
     *((PING, bytes(size)) for size in (0, 1, 3)),
     *((OPEN, data) for data in (b"", b"\0", b"\x08default", open_data() + bytes(11))),
-    *((OPEN, open_data(name)) for name in ("Default", "a.b", "a\nb", "a\0", "_other", "x" * 33)),
+    *((OPEN, open_data(name)) for name in ("Default", "a\nb", "a\0", "_other", "x" * 33)),
 ]
+FROM_A_REVERSE_SERVER = [(OPEN, open_data("a.b"))]
 FROM_A_FORWARD_CLIENT = [(PING, b"\0\1"), (OPEN, open_data(origin=ORIGIN))]
 
 
 def test_misdeed_ends_a_spare(scene):
     run = scene(*PATIENT)
     misdeeds = ON_ANY_SPARE + (FROM_THE_OTHER_SIDE if run.is_opener else FROM_THE_OPENER)
-    if run.is_server and not run.is_opener:
-        misdeeds += FROM_A_FORWARD_CLIENT
+    if not run.is_opener:
+        misdeeds += FROM_A_FORWARD_CLIENT if run.is_server else FROM_A_REVERSE_SERVER
     for misdeed in misdeeds:
         link = run.spare()
         link.send(*misdeed)

@@ -1,5 +1,6 @@
 #include "scenarios.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,6 +8,7 @@
  * handshake has timed out. */
 #define RECOVERY (180 * SECOND)
 #define RESERVE_SHRINKS (130 * SECOND)
+#define JOINS "--listen web.board-0=127.0.0.1:6000 --listen web.board-2=127.0.0.1:6002 "
 #define IDLE (300 * SECOND)
 
 enum { LARGEST_FLEET = 24, SHELTERED = 2, ROOMY_DESCRIPTORS = 2000 };
@@ -41,22 +43,25 @@ static void set_up(void)
     const unsigned count = (unsigned)draw(3, LARGEST_FLEET);
     const unsigned timeout = one_of(10, 10, 5, 20);
     const bool feeds = one_in(2);
+    char options[256];
 
-    fleet_init(count,
-               server_settings("%s--spare %u --keepalive %u --handshake-timeout %u",
-                               feeds ? FEEDS : "", one_of(1, 1, 0, 4), one_of(25, 25, 25, 8),
-                               timeout),
+    snprintf(options, sizeof options, "%s--spare %u --keepalive %u --handshake-timeout %u ",
+             feeds ? FEEDS : "", one_of(1, 1, 0, 4), one_of(25, 25, 25, 8), timeout);
+    fleet_init(count, server_settings("%s--allow web.*=*", options),
                one_in(2) ? ROOMY_DESCRIPTORS : (unsigned)draw(100, 300));
+    fleet.server.other_settings = server_settings("%s--allow web.board-0=*", options);
     fleet.server_is_steady = !one_in(3);
     for (struct board *board = fleet.boards; board < fleet.boards + count; board++) {
         struct host *host = board->site.host;
         const bool has_service = !one_in(8) || board->index < SHELTERED;
 
         board->is_sheltered = board->index < SHELTERED;
-        board->site.settings =
-            board_settings("%s%s%s--spare %u --handshake-timeout %u", has_service ? EXPOSES : "",
-                           !has_service || one_in(2) ? LISTENS : "",
-                           feeds && one_in(2) ? FEEDS : "", one_of(1, 1, 0, 3), timeout);
+        snprintf(options, sizeof options, "%s%s%s--spare %u --handshake-timeout %u ",
+                 has_service ? EXPOSES : "", !has_service || one_in(2) ? LISTENS JOINS : "",
+                 feeds && one_in(2) ? FEEDS : "", one_of(1, 1, 0, 3), timeout);
+        board->site.settings = board_settings("%s", options);
+        board->site.other_settings =
+            board_settings("%s%s", options, has_service ? "--expose more=81" : "--listen more=82");
         board->site.descriptors = board->is_sheltered ? 990 : one_of(990, 990, 990, 40);
         host->delay = draw(1, one_of(5, 50, 100, 300)) * MS;
         host->bytes_per_second = board->is_sheltered ? 0 : one_of(0, 0, 1000000, 16000);
@@ -89,6 +94,16 @@ static struct visit plan_visit(struct board *board)
                           .hold = one_in(10) ? draw(0, 60 * SECOND) : 0};
 }
 
+/* Of the two boards that others call, one is sheltered. */
+static void call_other_board(struct visit *plan)
+{
+    plan->caller = plan->board;
+    plan->board = &fleet.boards[one_in(2) ? 0 : 2];
+    plan->route = JOINED;
+    plan->request_len += plan->request_len == 0 ? 4 : 0;
+    plan->must_succeed &= plan->board->is_sheltered && plan->board->has_been_online;
+}
+
 static void send_user(void *unused)
 {
     struct board *board = &fleet.boards[draw(0, fleet.board_count - 1)];
@@ -100,6 +115,8 @@ static void send_user(void *unused)
     if (board->site.host->is_off || server_host->is_off)
         return;
     plan.must_succeed = board->is_sheltered && board->has_been_online && fleet.server_is_steady;
+    if (plan.route == FORWARD && one_in(2))
+        call_other_board(&plan);
 
     struct visit *visit = visit_start(plan);
 
@@ -221,6 +238,22 @@ static void rotate_key(struct site *site)
     }
 }
 
+static void change_options(struct site *site)
+{
+    const struct settings *next = site->other_settings;
+
+    site->other_settings = site->settings;
+    site->settings = next;
+    fleet.is_narrowed ^= !site->board;
+    daemon_reload(site);
+}
+
+static void change_rules(struct site *unused)
+{
+    (void)unused;
+    change_options(&fleet.server);
+}
+
 static void end_twin(void *site)
 {
     (one_in(2) ? daemon_drain : daemon_kill)(site);
@@ -238,6 +271,7 @@ static void start_twin(struct site *site)
 static void be_greedy(struct site *site)
 {
     const uint64_t hold = one_in(2) ? draw_duration() : 0;
+    const bool calls_others = one_in(3);
 
     for (uint64_t left = draw(5, 150); left > 0 && !site->host->is_off && !server_host->is_off;
          left--) {
@@ -245,6 +279,8 @@ static void be_greedy(struct site *site)
 
         plan.request_len = plan.answer_len = 4;
         plan.hold = hold;
+        if (plan.route == FORWARD && calls_others)
+            call_other_board(&plan);
         visit_start(plan);
     }
 }
@@ -290,6 +326,8 @@ static void cause_fault(void *unused)
         {"a NAT that forgets", make_nat_forget, false},
         {"a revocation", revoke_board, false},
         {"a step of a rotation", rotate_key, false},
+        {"new options", change_options, false},
+        {"new rules", change_rules, false},
         {"a second client", start_twin, false},
         {"a burst of users", be_greedy, false},
         {"strangers", send_strangers, false},

@@ -56,12 +56,14 @@ static void recount_peer(const struct peer *peer, const char *name)
 static void recount_peers(struct router *router, const char *name)
 {
     unsigned with_key = 0, waiting = 0, installs = 0, left = 0;
+    int lent = 0;
 
     LIST_EACH (node, &router->peers.all) {
         const struct peer *peer = CONTAINER_OF(node, struct peer, node);
 
         recount_peer(peer, name);
         with_key += peer->key_count > 0;
+        lent += peer->slots_for_others;
         waiting += peer->pool.user_count;
         installs += peer->feed.installing != NULL;
     }
@@ -76,7 +78,7 @@ static void recount_peers(struct router *router, const char *name)
             for (unsigned state = 0; pass == 0 && state < LINK_STATES; state++)
                 left |= CONTAINER_OF(node, struct peer, node)->links.in_state[state];
     }
-    REQUIRE(left == 0 && with_key == router->peers.count && waiting <= router->users &&
+    REQUIRE(left == 0 && lent == 0 && with_key == router->peers.count && waiting <= router->users &&
                 installs == router->feed.installs && installs <= MOST_INSTALLS,
             "%s miscounts its peers", name);
 }
@@ -151,6 +153,10 @@ void check_reload(void)
 
         REQUIRE(!link->peer || peer_key_find(&router->peers, link->key_id),
                 "a revoked key of %s still holds a link", link->peer->name);
+        REQUIRE(!link->joined_to ||
+                    (link->joined_to->key_count > 0 &&
+                     (!fleet.is_narrowed || strcmp(link->joined_to->name, "board-0") == 0)),
+                "a stream to %s has outlived its right", link->joined_to->name);
     }
     LIST_EACH (node, &router->peers.all) {
         const struct peer *peer = CONTAINER_OF(node, struct peer, node);

@@ -9,7 +9,7 @@
 
 /* Boards offer `web`, and use the server's `db`. The first few also have a published port. */
 enum { LINK_PORT = 7000, SOCKS_PORT = 1080, FIRST_PUBLISHED_PORT = 8000, PUBLISHED_BOARDS = 3 };
-enum { WEB_PORT = 80, DB_PORT = 5432 };
+enum { WEB_PORT = 80, DB_PORT = 5432, FIRST_JOINED_PORT = 6000 };
 
 struct daemon {
     struct process process;
@@ -29,8 +29,8 @@ struct key_slot {
 /* A host, and how its daemon is started. */
 struct site {
     struct host *host;
-    struct board *board; /* NULL for the server */
-    const struct settings *settings;
+    struct board *board;                              /* NULL for the server */
+    const struct settings *settings, *other_settings; /* a reload may swap them */
     unsigned descriptors;
     struct daemon *daemon; /* NULL while none runs */
     struct sock *target;   /* listens, unless it is NULL */
@@ -60,6 +60,7 @@ struct fleet {
     struct site server;
     struct board *boards;
     unsigned board_count;
+    bool is_narrowed;       /* the server lets boards reach only the first one */
     bool server_is_steady;  /* no fault touches the server */
     bool is_large;          /* so a recount after each step would take too long */
     uint64_t keys_prepared; /* by the boards */

@@ -5,7 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_VISITS = 50000, PROXY_HEADER_BYTES = 28, AT_SOURCE_PORT = 24, NUMBER_BYTES = 4 };
+enum {
+    MOST_VISITS = 50000,
+    PROXY_HEADER_BYTES = 28,
+    AT_SOURCE = 16,
+    AT_SOURCE_PORT = 24,
+    NUMBER_BYTES = 4
+};
 
 /* A target's end of one stream. */
 struct served {
@@ -63,6 +69,9 @@ static void require_not_revoked(const struct visit *visit)
 {
     REQUIRE(!visit->board->revoked_at || visit->started_at < visit->board->revoked_at,
             "user %u was served, though %s had been revoked", visit->number, visit->board->name);
+    REQUIRE(!visit->caller || !visit->caller->revoked_at ||
+                visit->started_at < visit->caller->revoked_at,
+            "user %u was served, though its own board had been revoked", visit->number);
 }
 
 /* Targets. */
@@ -79,22 +88,24 @@ static void identify(struct served *served, struct visit *visit)
     visit->served_by = served->site->host;
 }
 
-/* A board's target knows its user by the PROXY header, and the server's by the first bytes. */
+/* A board's target knows a user of the server by the PROXY header. All others send their number. */
 static ssize_t read_name(struct sock *sock, struct served *served)
 {
-    const bool has_header = served->site->board != NULL;
-    uint8_t bytes[PROXY_HEADER_BYTES];
-    const ssize_t wanted = has_header ? PROXY_HEADER_BYTES : NUMBER_BYTES;
-    const ssize_t len = sock_receive(sock, bytes, (size_t)wanted, true);
+    const size_t header_len = served->site->board ? PROXY_HEADER_BYTES : 0;
+    uint8_t bytes[PROXY_HEADER_BYTES + NUMBER_BYTES] = {0};
+    const ssize_t len = sock_receive(sock, bytes, header_len + NUMBER_BYTES, true);
+    const bool is_local = header_len > 0 && bytes[AT_SOURCE] == IN_LOOPBACKNET;
     unsigned number;
 
-    if (len < wanted)
-        return len > 0 ? -EAGAIN : len;
-    memcpy(&number, bytes, sizeof number);
-    if (has_header)
-        sock_receive(sock, bytes, PROXY_HEADER_BYTES, false);
-    identify(served, has_header ? by_port[bytes[AT_SOURCE_PORT] << 8 | bytes[AT_SOURCE_PORT + 1]]
-                                : visits[number % MOST_VISITS]);
+    if (len < (ssize_t)(header_len + (is_local ? 0 : NUMBER_BYTES)))
+        return len > 0 && !sock->has_end && sock->state != SOCK_DEAD ? -EAGAIN
+               : len > 0                                             ? -ECONNRESET
+                                                                     : len;
+    memcpy(&number, bytes + header_len, sizeof number);
+    if (header_len > 0)
+        sock_receive(sock, bytes, header_len, false);
+    identify(served, is_local ? by_port[bytes[AT_SOURCE_PORT] << 8 | bytes[AT_SOURCE_PORT + 1]]
+                              : visits[number % MOST_VISITS]);
     return len;
 }
 
@@ -230,7 +241,11 @@ struct visit *visit_start(struct visit plan)
     struct visit *visit = allocate(sizeof *visit);
     const unsigned ports[] = {[FORWARD] = DB_PORT,
                               [PUBLISHED] = FIRST_PUBLISHED_PORT + plan.board->index,
-                              [SOCKS] = SOCKS_PORT};
+                              [SOCKS] = SOCKS_PORT,
+                              [JOINED] = FIRST_JOINED_PORT + plan.board->index};
+    struct host *host = plan.route == FORWARD ? plan.board->site.host
+                        : plan.caller         ? plan.caller->site.host
+                                              : server_host;
 
     REQUIRE(visit_count < MOST_VISITS, "there are too many users");
     *visit = plan;
@@ -239,13 +254,15 @@ struct visit *visit_start(struct visit plan)
     if (plan.route == FORWARD && plan.request_len == 0)
         visit->answer_len = 0;
     visits[visit_count++] = visit;
-    visit->sock = sock_new(plan.route == FORWARD ? plan.board->site.host : server_host, use, visit);
+    visit->sock = sock_new(host, use, visit);
     sock_connect(visit->sock, INADDR_LOOPBACK, ports[plan.route]);
     forward_visits += plan.route == FORWARD;
-    if (plan.route != FORWARD)
+    if (host == server_host)
         by_port[ntohs(visit->sock->local.sin_port)] = visit;
     trace("user %u of %s comes %s", visit->number, plan.board->name,
-          plan.route == FORWARD ? "forward" : "in reverse");
+          plan.route == FORWARD ? "forward"
+          : plan.caller         ? plan.caller->name
+                                : "in reverse");
     return visit;
 }
 

@@ -5,10 +5,11 @@
 
 #include "fleet.h"
 
-enum route { FORWARD, PUBLISHED, SOCKS }; /* the last two lead from the server to the board */
+/* The middle two lead from the server to the board, and the last from another board. */
+enum route { FORWARD, PUBLISHED, SOCKS, JOINED };
 
 struct visit {
-    struct board *board;
+    struct board *board, *caller; /* the second only if it is joined */
     enum route route;
     size_t request_len; /* 0, or at least 4 */
     size_t answer_len;  /* a forward user who sends nothing cannot be told apart, and gets none */

@@ -1,5 +1,7 @@
 #include "daemon/admin/control.h"
 
+#include "os/input.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -192,9 +194,12 @@ bool control_open(struct control *control, const char *path, struct error *error
         return true;
     if (!sockaddr_from_path(&control->listener.at, path))
         return error_set(error, "--control %s: " LONG_PATH_FAULT, path);
+    if (lstat(path, &control->file) == 0 && S_ISSOCK(control->file.st_mode) &&
+        (control->file.st_mode & S_ISVTX))
+        unlink(path);
     control->listener.mode = 0600;
     errno = -listener_open(&control->listener);
-    control->is_open = errno == 0;
+    control->is_open = errno == 0 && lstat(path, &control->file) == 0;
     return control->is_open || error_set_errno(error, "cannot listen on %s", path);
 }
 
@@ -209,10 +214,19 @@ bool control_start(struct control *control, struct error *error)
     return true;
 }
 
-/* The socket stays open, since threads wait on it. */
-void control_close(struct control *control)
+/* The sticky bit is the mark that control_open looks for. */
+void control_give_way(const struct control *control)
 {
     if (control->is_open)
-        unlink(control->listener.at.local.sun_path);
-    control->is_open = false;
+        chmod(control->listener.at.local.sun_path, S_ISVTX | control->listener.mode);
+}
+
+/* The socket stays open, since threads wait on it. */
+void control_close(const struct control *control)
+{
+    const char *path = control->listener.at.local.sun_path;
+    struct stat now;
+
+    if (control->is_open && lstat(path, &now) == 0 && same_file(&now, &control->file))
+        unlink(path);
 }

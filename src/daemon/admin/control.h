@@ -15,11 +15,14 @@
 
 #include "daemon/route/entrance.h"
 
+#include <sys/stat.h>
+
 #define CONTROL_SESSIONS 4 /* at once, each on a thread; more wait in the kernel's queue */
 
 struct control {
     struct listener listener;
     bool is_open;
+    struct stat file;
 
     /* Set these before control_start. `reload` blocks, takes the words unless they are NULL, and
      * returns the number of keys in force. */
@@ -27,9 +30,12 @@ struct control {
     size_t (*reload)(struct control *control, char *words, size_t len, struct notes *notes);
 };
 
-/* All three do nothing if `path` is NULL. */
+/* All do nothing if `path` is NULL. */
 bool control_open(struct control *control, const char *path, struct error *error);
 bool control_start(struct control *control, struct error *error);
-void control_close(struct control *control);
+void control_close(const struct control *control);
+
+/* From now on it answers only until a successor takes the path. */
+void control_give_way(const struct control *control);
 
 #endif

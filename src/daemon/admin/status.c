@@ -116,7 +116,8 @@ static void print_row(const char *peer, size_t name_width, size_t address_width,
     print_detail("standby", text_of(peer, "standby"), cuts);
     if (number_of(peer, "last_key"))
         print_detail("last key", format_age(state, number_of(peer, "last_key")), cuts);
-    print_detail("last error", text_of(peer, "last_error"), cuts);
+    if (!number_of(peer, "online"))
+        print_detail("last error", text_of(peer, "last_error"), cuts);
 }
 
 static size_t widen(size_t width, const char *text)

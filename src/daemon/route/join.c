@@ -21,6 +21,7 @@ struct join {
     struct router *router;
     struct link *caller; /* until its side is closed */
     struct user *user;   /* until a stream has the other side, or none will */
+    struct peer *payer, *exposer;
     struct side calling, called;
 };
 
@@ -41,6 +42,8 @@ static void close_side(struct side *side, bool clean)
     wake(side->other);
     if (!side->other->is_closed)
         return;
+    join->payer->slots_for_others--;
+    join->exposer->slots_for_others++;
     free(join->calling.inbox);
     free(join->called.inbox);
     free(join);
@@ -147,7 +150,7 @@ static void detach(struct endpoint *endpoint, bool clean)
 
     router_lock(router);
     if (side == &join->calling && join->user)
-        pool_cancel_user(join->caller->joined_to, join->user);
+        pool_cancel_user(join->exposer, join->user);
     close_side(side, clean);
     router_unlock(router);
 }
@@ -177,7 +180,11 @@ bool join_start(struct link *caller, struct peer *exposer, const char *service,
         link_report(caller, STREAM_BUSY, 0, "refused: out of memory");
         return false;
     }
-    *join = (struct join){caller->router, caller, .calling = {.join = join, .other = &join->called},
+    *join = (struct join){caller->router,
+                          caller,
+                          .payer = caller->peer,
+                          .exposer = exposer,
+                          .calling = {.join = join, .other = &join->called},
                           .called = {.join = join, .other = &join->calling}};
     *app = (struct application){.kind = APP_OTHER, .other = {&ops, &join->called}};
     join->user = user_new(caller->router, NULL, service, app, &caller->address);
@@ -185,6 +192,8 @@ bool join_start(struct link *caller, struct peer *exposer, const char *service,
         free(join);
         return false;
     }
+    join->payer->slots_for_others++;
+    exposer->slots_for_others--;
     app->other.context = &join->calling;
     join->user->settled = on_settled;
     join->user->request.origin = *origin;

@@ -23,7 +23,7 @@ static bool has_lost_right(const struct link *link, const struct settings *old)
     const struct settings *settings = link->router->settings;
     const struct peer *exposer = link->joined_to;
 
-    if (link->state != LINK_STREAM || link->user)
+    if (!link_is(link, SLOT_STATES) || link->user)
         return false;
     if (exposer)
         return exposer->key_count == 0 || !settings_allow_join(settings, link->joined_service,

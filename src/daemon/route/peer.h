@@ -18,7 +18,8 @@ struct peer {
     struct task timer;
     uint64_t settle_at;
     struct meter meter;
-    char *last_error; /* or NULL */
+    int slots_for_others; /* both slots of a joined stream count against its caller's share */
+    char *last_error;     /* or NULL */
 
     struct peer_links links;
     struct pool pool;

@@ -144,7 +144,10 @@ static bool may_take_slot(const struct router *router, const struct peer *peer, 
 
     if (!peer || router->peers.count < 2 || left > (most + 8) / 16)
         return left > 0;
-    return peer->pool.user_count + count_links(peer->links.in_state, SLOT_STATES) < left;
+
+    const unsigned own = peer->pool.user_count + count_links(peer->links.in_state, SLOT_STATES);
+
+    return (int)own + peer->slots_for_others < (int)left;
 }
 
 bool room_has_slot(const struct router *router, const struct peer *peer)
