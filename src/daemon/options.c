@@ -544,8 +544,9 @@ static bool note_lacking(struct notes *notes, const struct settings *some,
 {
     bool any = false;
 
-    for (const struct given_option *one = some->given; one < some->given + some->given_count;
-         one++) {
+    for (size_t i = 0; i < some->given_count; i++) {
+        const struct given_option *one = &some->given[i];
+
         if (one->can_change != can_change || has_option(others, one))
             continue;
         notes_add(notes, can_change ? NOTE_INFO : NOTE_FAULT, "%s --%s%s%s%s", verb, one->name,

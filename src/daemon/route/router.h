@@ -19,9 +19,9 @@ struct role {
 enum router_phase { ROUTER_RUNNING, ROUTER_DRAINING, ROUTER_STOPPING };
 
 struct router {
-    const struct settings *_Atomic settings; /* any thread may read it */
     const struct role *role;
-    struct nh_link_settings link_settings; /* with this process's instance */
+    const struct settings *_Atomic settings; /* any thread may read it */
+    struct nh_link_settings link_settings;   /* with this process's instance */
     enum router_phase phase;
 
     /* The workers. Listeners, timers and the ends of jobs run on the first. */
