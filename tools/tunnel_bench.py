@@ -4,7 +4,9 @@ Everything runs on loopback and stops by itself. docs/performance.md has the fig
 """
 
 import argparse
+import base64
 import contextlib
+import os
 import resource
 import socket
 import statistics
@@ -15,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from bench_rig import BLOCK, ECHO, SINK, SOURCE, Rig, Tunnel, port_of
+from bench_rig import BLOCK, ECHO, SINK, SOURCE, Rig, Tunnel, connect, port_of
 from daemons import LOOPBACK
 from far import Far  # type: ignore[import-not-found]
 
@@ -23,6 +25,8 @@ ROUND_TRIP = 0.1
 CROWD = 500
 STALLED = 400, 2000
 SECONDS = 1.5
+PEERS = 10000
+RELOADS = 5
 
 
 def echo(sock: socket.socket, size: int = 64) -> float:
@@ -174,6 +178,21 @@ def pipe_speeds(build: Path) -> None:
             row(f"pipe, from {name}", round(size / min(times) / 1e6))
 
 
+def speed_and_costs(tunnel: Tunnel) -> tuple[int, str, int]:
+    """MB/s, CPU seconds for a GB, and CPU microseconds for a connection."""
+    marks = [tunnel.cpu_seconds()]
+    sent, seconds = upload(tunnel)
+    marks.append(tunnel.cpu_seconds())
+    with ThreadPoolExecutor(16) as pool:
+        made = len(list(pool.map(request, [tunnel] * 4000)))
+    marks.append(tunnel.cpu_seconds())
+    return (
+        round(sent / seconds / 1e6),
+        f"{(marks[1] - marks[0]) / sent * 1e9:.2f}",
+        round((marks[2] - marks[1]) / made * 1e6),
+    )
+
+
 def interfaces(build: Path) -> None:
     cases: dict[str, Callable[[Rig], Tunnel]] = {
         "no tunnel": lambda rig: rig.tunnel("direct"),
@@ -188,25 +207,90 @@ def interfaces(build: Path) -> None:
     for name, start in cases.items():
         with Rig(build) as rig:
             tunnel = start(rig)
-            marks = [tunnel.cpu_seconds()]
-            sent, seconds = upload(tunnel)
-            marks.append(tunnel.cpu_seconds())
-            with ThreadPoolExecutor(16) as pool:
-                made = len(list(pool.map(request, [tunnel] * 4000)))
-            marks.append(tunnel.cpu_seconds())
+            speed, per_gigabyte, per_connection = speed_and_costs(tunnel)
             small, small_seconds = upload(tunnel, 64, SECONDS / 2)
-        row(
-            name,
-            round(sent / seconds / 1e6),
-            f"{(marks[1] - marks[0]) / sent * 1e9:.2f}",
-            round(small / 64 / small_seconds),
-            round((marks[2] - marks[1]) / made * 1e6),
-        )
+        row(name, speed, per_gigabyte, round(small / 64 / small_seconds), per_connection)
     pipe_speeds(build)
 
 
+def write_keys(rig: Rig, names: list[str]) -> Path:
+    folder = rig.folder / "keys"
+    folder.mkdir()
+    for name in names:
+        file = folder / f"{name}.key"
+        file.touch(0o600)
+        file.write_bytes(base64.b64encode(os.urandom(32)) + b"\n")
+    return folder
+
+
+def joined_tunnel(rig: Rig) -> Tunnel:
+    link, entry, keys = rig.address(), rig.address(), write_keys(rig, ["board", "alice"])
+    board = "client", "--connect", link, "--expose", f"bench={rig.target()}"
+    alice = "client", "--connect", link, "--listen", f"bench.board={entry}"
+    commands = [
+        ("server", "--listen", link, "--allow", "bench.board=alice", "--key", str(keys)),
+        (*board, "--key", f"{keys}/board.key"),
+        (*alice, "--key", f"{keys}/alice.key"),
+    ]
+    processes = [rig.daemon(*command, "--workers", "1") for command in commands]
+    time.sleep(0.2)
+    return Tunnel(lambda: connect(entry), processes)
+
+
+def joined(build: Path) -> None:
+    cases: dict[str, Callable[[Rig], Tunnel]] = {
+        "plain": lambda rig: rig.tunnel("forward"),
+        "joined": joined_tunnel,
+    }
+    row("stream", "MB/s", "% of plain", "CPU s/GB", "CPU us/conn")
+    speeds = []
+    for name, start in cases.items():
+        with Rig(build) as rig:
+            speed, *costs = speed_and_costs(start(rig))
+        speeds.append(speed)
+        row(name, speed, round(100 * speed / speeds[0]), *costs)
+
+
+def longest_round_trip(sock: socket.socket, command: list[str]) -> tuple[float, float]:
+    """The longest while the command runs, and how long it ran, both in ms."""
+    start, longest = time.monotonic(), 0.0
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            longest = max(longest, echo(sock))
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return 1000 * longest, 1000 * (time.monotonic() - start)
+
+
+def reloads(build: Path) -> None:
+    row(f"{PEERS} peers, in ms", "median stall", "worst stall", "command")
+    with Rig(build) as rig:
+        keys = write_keys(rig, [f"board-{number}" for number in range(PEERS)])
+        link, entry, target, control = rig.address(), rig.address(), rig.target(), rig.folder / "c"
+        server = ["server", "--listen", link, "--target", target, "--key", str(keys)]
+        server += ["--control", str(control), "--workers", "1"]
+        rig.daemon(*server)
+        rig.daemon("client", "--connect", link, "--listen", entry, "--key", f"{keys}/board-0.key")
+        sock = rig.enter_context(connect(entry))
+        echo(sock)
+        reload = [str(build / "nhkexd"), "reload", str(control)]
+        cases = {
+            "no reload": [["sleep", "0.2"]] * RELOADS,
+            "reload of keys": [reload] * RELOADS,
+            "reload of options": [
+                [*reload, "--", *server, "--allow", f"default=board-[0-{n}]*"]
+                for n in range(RELOADS)
+            ],
+        }
+        for name, commands in cases.items():
+            stalls, times = zip(*(longest_round_trip(sock, c) for c in commands), strict=True)
+            cells = statistics.median(stalls), max(stalls), statistics.median(times)
+            row(name, *(f"{cell:.1f}" for cell in cells))
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (distance, stalled, fairness, interfaces)}
+    every = distance, stalled, fairness, interfaces, joined, reloads
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)} (default: all)")
