@@ -73,7 +73,7 @@ struct nh_link_settings {
     uint64_t handshake_ms;
     _Atomic bool takes_use[NH_USE_REVERSE + 1]; /* a reload may change these */
     bool takes_scheme[UINT8_MAX + 1];           /* a server's */
-    const struct nh_ephemeral *fixed; /* NULL, except in known-answer tests */
+    const struct nh_ephemeral *fixed;           /* NULL, except in known-answer tests */
 };
 
 struct nh_buffer {

@@ -224,7 +224,7 @@ static bool start(struct daemon *daemon, const struct settings *settings, struct
     if (!stats_file_start(&daemon->stats_file, daemon->router))
         return error_set(error, NO_THREAD);
     monitor_log_ready(&daemon->monitor);
-    for (struct service *service = &daemon->router->services.unnamed; service;
+    for (struct service *service = daemon->router->services.unnamed.next; service;
          service = service->next)
         look_up_early(daemon->router, service->target);
     look_up_early(daemon->router, is_server(settings) ? NULL : &daemon->client.remote);

@@ -243,8 +243,7 @@ static void read_link_settings(struct parser *p)
         if (i == 0)
             p->settings->scheme = named;
     }
-    link->takes_use[NH_USE_FORWARD] =
-        p->target.count || p->key_out.count || !is_server(p->settings);
+    link->takes_use[NH_USE_FORWARD] = p->target.count || p->key_out.count;
     link->takes_use[NH_USE_REVERSE] = p->publish.count || p->socks.count || p->expose.count;
     link->terms.ciphers = read_ciphers(p);
     link->terms.features = NH_FEATURE_CONNECTED;

@@ -20,7 +20,7 @@ struct pipe {
     struct loop loop;
     struct client client;
     struct stdio *stdio;
-    struct task finish;
+    struct task finish, second_try;
     sigset_t signals;
     pid_t parent; /* or 0 */
 };
@@ -89,6 +89,22 @@ static void finish(struct task *task)
     loop_stop(task->loop);
 }
 
+/* No later user can gain from this one's timeout. So if the name's first address keeps silent for
+ * half of it, the next is dialled too. */
+static void try_next_address(struct task *task)
+{
+    struct client *client = &CONTAINER_OF(task, struct pipe, second_try)->client;
+    const union sockaddr_any first = client->remote.answer.at[0];
+
+    router_lock(&client->router);
+    if (client->server->pool.user_count > 0 && client->remote.answer.count > 1) {
+        remote_demote(&client->remote, &first);
+        client->server->pool.extra = 1;
+        peer_settle_at(client->server, 0);
+    }
+    router_unlock(&client->router);
+}
+
 static bool start(struct pipe *pipe, const struct settings *settings, struct key_set *keys,
                   struct error *error)
 {
@@ -110,6 +126,8 @@ static bool start(struct pipe *pipe, const struct settings *settings, struct key
     if (!watch_signals(pipe))
         return error_set(error, NO_THREAD);
     task_init(&pipe->finish, &pipe->loop, finish);
+    task_init(&pipe->second_try, &pipe->loop, try_next_address);
+    task_schedule_at(&pipe->second_try, clock_now() + settings->link.handshake_ms / 2);
     router->slot_watcher = &pipe->finish;
 
     const struct application app = {.kind = APP_OTHER, .other = {&stdio_ops, pipe->stdio}};

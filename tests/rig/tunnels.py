@@ -293,7 +293,7 @@ class Daemon:
 
     def complaints(self):
         """The lines of the log, less those that a daemon writes when all goes well."""
-        usual = "ready:|stream open|stream ended|reached|online|offline|reloaded|ed the peer|stopping"
+        usual = "ready:|stream (open|ended)|reached|online|offline|reloaded|ed the peer|stopping"
         return [line for line in self.log.splitlines() if not re.search(usual, line)]
 
     def stats(self, service=None):

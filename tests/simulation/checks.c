@@ -113,7 +113,7 @@ static void check_line(struct board *board)
 
     REQUIRE(line || !board->has_been_online || !board->is_sheltered || !fleet.server_is_steady,
             "%s has lost its line, though no fault has touched it", board->name);
-    if (board->is_sheltered && !room_has_slot(router_of(&fleet.server), peer))
+    if (board->is_sheltered && !room_has_slots(router_of(&fleet.server), peer, 2))
         fleet.last_full_at = now;
     board->has_been_online |= line != NULL;
     if (line && moved_at && now > moved_at + time_to_see_a_dead_line() && fleet.server_is_steady &&

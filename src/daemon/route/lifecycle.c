@@ -33,19 +33,28 @@ static bool has_lost_right(const struct link *link, const struct settings *old)
     return !settings_allow(settings, link->service->name, link->peer->name);
 }
 
+/* A client that no longer exposes renews its own spares too, which tells the server so. */
+static bool has_lost_use(const struct link *link, const struct settings *old)
+{
+    const struct settings *settings = link->router->settings;
+    const enum nh_use use =
+        link->use == FOR_REVERSE || !is_server(settings) ? NH_USE_REVERSE : NH_USE_FORWARD;
+
+    return old->link.takes_use[use] && !settings->link.takes_use[use];
+}
+
 /* A key that has a new name keeps the streams that this name may have. Its spares must not serve
  * the old name's users, nor may it agree on a key for that name. */
 static void review_link(struct link *link, const struct settings *old)
 {
     const struct peer_key *key = peer_key_find(&link->router->peers, link->key_id);
-    const enum nh_use use = link->use == FOR_REVERSE ? NH_USE_REVERSE : NH_USE_FORWARD;
 
     if (!key) {
         revoke_link(link, "aborted: its key was revoked");
         return;
     }
     if ((key->peer != link->peer && link_is(link, FROM_TO(LINK_POOLED, LINK_KEY))) ||
-        (link_is(link, SPARE_STATES) && !link->router->link_settings.takes_use[use]))
+        (link_is(link, SPARE_STATES) && has_lost_use(link, old)))
         link_drop(link);
     if (key->peer != link->peer)
         link_assign(link, key->peer, link->use);

@@ -25,9 +25,10 @@ static enum nh_abort_reason refuse(struct link *link, enum nh_abort_reason reaso
     return reason;
 }
 
-static bool take_slot(struct link *link)
+/* A joined stream needs room for its user too. */
+static bool take_slot(struct link *link, unsigned needed)
 {
-    if (!room_has_slot(link->router, link->peer)) {
+    if (!room_has_slots(link->router, link->peer, needed)) {
         link_report(link, STREAM_BUSY, 0, "refused: the limit of %u connections is reached",
                     link->router->room.most_slots);
         return false;
@@ -54,7 +55,7 @@ enum nh_abort_reason link_attach_peer(struct link *link, const struct nh_open_re
                     request->peer, exposer->name);
         return refuse(link, NH_ABORT_UNREACHABLE, STREAM_OFFLINE);
     }
-    if (!take_slot(link))
+    if (!take_slot(link, 2))
         return refuse(link, NH_ABORT_BUSY, STREAM_BUSY);
     link->service = services_find(&router->services, request->service);
     link->joined_to = exposer;
@@ -83,7 +84,7 @@ enum nh_abort_reason link_attach_target(struct link *link, const char *service,
                     service);
         return refuse(link, NH_ABORT_NO_SERVICE, STREAM_DENIED);
     }
-    if (!take_slot(link))
+    if (!take_slot(link, 1))
         return refuse(link, NH_ABORT_BUSY, STREAM_BUSY);
     attachment->app = (struct application){.kind = APP_TARGET, .target = link->service->target};
     set_meters(attachment, link);

@@ -42,12 +42,10 @@ bool peer_is_online(const struct peer *peer)
 {
     const struct settings *settings = peer->router->settings;
     const struct peer_links *links = &peer->links;
-    const bool is_holder =
-        peer->exposer.address.any.sa_family && peer->exposer.holder == links->instance;
 
     if (!is_server(settings) && settings->target_count > 0)
         return links->in_state[LINK_OFFERED] > 0;
-    if (links->line || is_holder)
+    if (links->line || links->lacks_line)
         return links->line != NULL;
     if (!links->has_had_tunnel)
         return peer->feed.has_agreed;
@@ -69,7 +67,7 @@ static void note_confirmation(struct link *link)
     link->ready_at = clock_now();
     link_refresh(link);
     peer->links.address = link->address;
-    peer->links.instance = link->instance;
+    peer->links.lacks_line &= link->use != FOR_FORWARD;
     peer->links.has_had_tunnel |= link->use != FOR_KEY;
     router_count(link->router, NULL, HANDSHAKE_OK, 0);
 }
@@ -122,6 +120,7 @@ static void register_link(struct link *link, bool enters)
     if (link->state == LINK_LINE) {
         assert(own->line == (enters ? NULL : link));
         own->line = enters ? link : NULL;
+        own->lacks_line = !enters;
     }
 }
 

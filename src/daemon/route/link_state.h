@@ -103,7 +103,7 @@ struct peer_links {
     struct link *line;                    /* or NULL */
     struct share spares, handshakes;
     union sockaddr_any address; /* of the newest that was confirmed */
-    uint64_t instance;          /* likewise */
+    bool lacks_line;            /* it has lost one, and has made no link of its own since */
     bool has_had_tunnel;        /* and not only the key feed */
     uint64_t last_seen;         /* when one was last in a confirmed state; 0 if never */
 };

@@ -138,9 +138,10 @@ struct place *room_excess(const struct router *router, const struct share *newco
     return NULL;
 }
 
-static bool may_take_slot(const struct router *router, const struct peer *peer, unsigned in_use)
+bool room_has_slots(const struct router *router, const struct peer *peer, unsigned count)
 {
-    const unsigned most = router->room.most_slots, left = less(most, in_use);
+    const unsigned most = router->room.most_slots,
+                   left = less(most + 1, room_slots_in_use(router) + count);
 
     if (!peer || router->peers.count < 2 || left > (most + 8) / 16)
         return left > 0;
@@ -148,16 +149,6 @@ static bool may_take_slot(const struct router *router, const struct peer *peer, 
     const unsigned own = peer->pool.user_count + count_links(peer->links.in_state, SLOT_STATES);
 
     return (int)own + peer->slots_for_others < (int)left;
-}
-
-bool room_has_slot(const struct router *router, const struct peer *peer)
-{
-    return may_take_slot(router, peer, room_slots_in_use(router));
-}
-
-bool room_lets_user_join(const struct router *router, const struct peer *peer)
-{
-    return may_take_slot(router, peer, room_slots_in_use(router) - 1);
 }
 
 bool room_has_link(const struct router *router)

@@ -63,10 +63,9 @@ struct place *room_excess(const struct router *router, const struct share *newco
 /* Users who wait hold slots too. */
 unsigned room_slots_in_use(const struct router *router);
 
-/* Near the limit, a peer gets a new slot only if it holds fewer than are still free; `peer` may be
- * NULL. The second is for a user who holds a slot already, and has now named its peer. */
-bool room_has_slot(const struct router *router, const struct peer *peer);
-bool room_lets_user_join(const struct router *router, const struct peer *peer);
+/* Whether the peer, which may be NULL, can have that many more; 0 is for a user who holds one, and
+ * has now named its peer. Near the limit, a peer must hold fewer than are still free. */
+bool room_has_slots(const struct router *router, const struct peer *peer, unsigned count);
 
 bool room_has_link(const struct router *router);
 bool room_has_line(const struct router *router);

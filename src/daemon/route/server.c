@@ -21,8 +21,9 @@ static enum nh_refusal find_key(void *owner, struct nh_header *header,
     link_assign(link, key->peer, header->use == NH_USE_FORWARD ? FOR_FORWARD : FOR_REVERSE);
     if (link->use == FOR_REVERSE)
         return link->peer->links.line || room_has_line(router) ? NH_ACCEPTED : NH_REFUSE_BUSY;
-    return router->settings->key_feed.path || room_has_slot(router, link->peer) ? NH_ACCEPTED
-                                                                                : NH_REFUSE_BUSY;
+    return router->settings->key_feed.path || room_has_slots(router, link->peer, 1)
+               ? NH_ACCEPTED
+               : NH_REFUSE_BUSY;
 }
 
 static void take_confirmed_link(struct link *link)

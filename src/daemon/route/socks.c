@@ -49,7 +49,7 @@ static void route(struct user *user, char *host)
     else if (!peer->links.line)
         user_refuse(user, STREAM_OFFLINE, "SOCKS request for %s refused: %s is offline", host,
                     peer->name);
-    else if (!room_lets_user_join(user->router, peer))
+    else if (!room_has_slots(user->router, peer, 0))
         refuse_as_greedy(user, peer);
     else
         pool_add_user(peer, user);

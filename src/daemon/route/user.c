@@ -29,7 +29,7 @@ static void log_refusal(struct router *router, const union sockaddr_any *from, c
 struct user *user_new(struct router *router, const struct peer *peer, const char *service,
                       const struct application *app, const union sockaddr_any *from)
 {
-    const bool has_slot = room_has_slot(router, peer);
+    const bool has_slot = room_has_slots(router, peer, 1);
     struct user *user = has_slot ? malloc(sizeof *user) : NULL;
     char why[64] = "refused: out of memory";
 
