@@ -59,10 +59,15 @@ static void put_entrances(FILE *out, const char *part, enum entrance_kind kind,
     char text[ADDRESS_TEXT_BYTES];
     unsigned named = 0;
 
-    EACH_ENTRANCE (entrance, router)
-        for (unsigned i = 0; entrance->setting->kind == kind && i < entrance->listener_count; i++)
+    router_lock(router);
+    EACH_ENTRANCE (entrance, router) {
+        if (entrance->state != ENTRANCE_WATCHED || entrance->setting->kind != kind)
+            continue;
+        for (unsigned i = 0; i < entrance->listener_count; i++)
             put_address(out, &named, part, entrance->setting->service,
                         sockaddr_format(text, &entrance->listeners[i].at));
+    }
+    router_unlock(router);
 }
 
 void monitor_log_ready(const struct monitor *monitor)
