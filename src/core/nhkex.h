@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-#define NHKEX_VERSION "0.2.0"
+#define NHKEX_VERSION "0.3.0"
 #define NHKEX_KEY_BYTES 32
 
 /* Enough for every scheme of libnhkex.so.0, also in its later releases. */
