@@ -35,5 +35,5 @@ def machine(site):
 
 @pytest.fixture
 def fleet(site):
-    site.first_contact = site.enrol()
+    site.enrol()
     return site

@@ -12,7 +12,8 @@ PLACES = {"the server": "server", "the board": "board", "your own machine": "lap
 KEY_TEXT = r"[A-Za-z0-9+/]{43}="
 
 SSH_TO_THE_BOARD = '[ "$(ssh board-7 hostname)" = board ]'
-WEB_THROUGH_THE_CLIENT = "curl -sf localhost:8080 | grep 'page of server'"
+ADD_KEY = "/usr/libexec/nhkex/add-key"
+UNITS = {"server": "nhkexd-server@fleet", "board": "nhkexd-client@fleet"}
 
 
 def blocks(path):
@@ -41,6 +42,12 @@ def recipes(heading):
     return sections()[heading]
 
 
+def add_options(machine, options):
+    """To the fleet's instance, while it runs."""
+    machine.run(f"""sed -i 's|"$| {options}"|' /etc/nhkex/fleet.conf""")
+    machine.run(f"systemctl reload {UNITS[machine.name]}")
+
+
 class GuideSite(Site):
     def __init__(self, router, argv_logger):
         super().__init__(router, IMAGES)
@@ -55,8 +62,7 @@ class GuideSite(Site):
                 machine.run("install -m 666 /dev/null /dev/shm/argv")
                 machine.write("/etc/ld.so.preload", "/usr/lib/log_argv.so\n")
                 self.watched.append(machine)
-            if machine.name != "laptop":
-                machine.install(package or IMAGES / f"{machine.architecture}.deb")
+            machine.install(package or IMAGES / f"{machine.architecture}.deb")
 
     def follow(self, heading, edit=lambda text: text):
         """Runs what the guide says there, and returns the output.
@@ -67,13 +73,20 @@ class GuideSite(Site):
         return "".join(self.machines[name].run("bash -e", edit(text)) for name, text in found)
 
     def enrol(self, server="amd64", board="amd64"):
-        """The guide's server with board-7 online. Returns the output of the first contact."""
+        """The guide's server with board-7 online, and alice at the laptop."""
         self.add(server=server, board=board, laptop="amd64")
+        self.set_up_the_fleet()
+
+    def set_up_the_fleet(self):
         self.board.serve_a_page()
-        self.follow("The server")
-        self.follow("Enrolling a board")
-        self.server.wait_for("nhkexd status | grep '1 of 1 online'")
-        return self.follow("Reaching a board")
+        for heading in "The server", "Enrolling a board", "Enrolling an operator":
+            self.follow(heading)
+        self.server.wait_for("nhkexd status /run/nhkexd-server/fleet/control --require board-7")
+
+    def offer_port_1883(self):
+        """The board's port leads to the server's."""
+        add_options(self.server, "--target mqtt=1883 --allow mqtt=board-*")
+        add_options(self.board, "--listen mqtt=1883")
 
     def assert_no_secret_was_in_argv(self):
         """Any key that is not known to be public counts, since a secret may be gone by now."""

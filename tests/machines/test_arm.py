@@ -22,13 +22,14 @@ def assert_a_stream_passes(source, sink, entry, port):
 @pytest.mark.parametrize("place, architecture", [("board", "armhf"), ("server", "arm64")])
 def test_a_fleet_with_wireguard_in_the_kernel(site, place, architecture):
     """A boot is slow, so one test does it all. Between them, the two cases have both roles."""
-    assert "page of board" in site.enrol(**{place: architecture})
+    site.enrol(**{place: architecture})
+    site.offer_port_1883()
     server, board, arm = site.server, site.board, site.machines[place]
     assert arm.run("uname -m") == {"armhf": "armv7l\n", "arm64": "aarch64\n"}[architecture]
     arm.run("nhkex selftest")
     assert "Seccomp:\t2" in arm.run("cat /proc/$(pidof nhkexd)/status")
     assert_a_stream_passes(board, server, "nc -N localhost 1883", 1883)
-    assert_a_stream_passes(server, board, "ssh board-7 nc -N localhost 9000", 9000)
+    assert_a_stream_passes(site.laptop, board, "ssh board-7 nc -N localhost 9000", 9000)
 
     pair = Pair(site, without_the_feed)
     assert "wg0" in arm.run("ip link show type wireguard")
@@ -50,10 +51,10 @@ def test_a_fleet_with_wireguard_in_the_kernel(site, place, architecture):
     pair.end_the_session()
     pair.wait_for_traffic()
     other.systemctl(f"start {other.unit}")
-    server.wait_for(SSH_TO_THE_BOARD)
+    site.laptop.wait_for(SSH_TO_THE_BOARD)
 
     site.follow("Revoking a board")
-    assert server.attempt(SSH_TO_THE_BOARD).returncode != 0
+    assert site.laptop.attempt(SSH_TO_THE_BOARD).returncode != 0
     assert pair.server.key() == pair.server.placeholder
     pair.end_the_session()
     pair.assert_no_traffic_passes()

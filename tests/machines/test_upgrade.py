@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from guide import GUIDE, IMAGES, SSH_TO_THE_BOARD, recipes, sections
+from guide import GUIDE, IMAGES, SSH_TO_THE_BOARD, UNITS, recipes, sections
 
 NEW = IMAGES / "amd64.deb"
 
@@ -39,7 +39,7 @@ def test_apt_installs_the_package_and_a_purge_keeps_the_keys(site):
     machine.run(re.search("make deb && (.*)", GUIDE.read_text())[1])
     ((_, text),) = recipes("The server")
     machine.run(f"{text}\nnhkexd status; apt-get purge -y nhkex")
-    assert machine.run("ls /etc/nhkex") == "boards\nfleet.conf\nfleet.id\n"
+    assert machine.run("ls /etc/nhkex") == "boards\nfleet.conf\nfleet.id\noperators\n"
     assert machine.run("pgrep nhkexd || find /etc/systemd -name 'nhkexd*'") == ""
 
 
@@ -56,13 +56,15 @@ def test_upgrading_from_0_2_0(site, first):
     site.board.run(": >go")
     assert site.server.wait_for("grep . status") == "0\n"
 
-    units = {"server": "nhkexd-server@fleet", "board": "nhkexd-client@fleet"}
-    for name in sorted(units, key=lambda name: name != first):
+    for name in sorted(UNITS, key=lambda name: name != first):
         machine = site.machines[name]
-        assert not runs_the_installed_program(machine, units[name])
+        assert not runs_the_installed_program(machine, UNITS[name])
+        assert machine.attempt(f"systemctl reload {UNITS[name]}").returncode == 1
+        machine.wait_for("journalctl -t nhkexd | grep 'keys were read again, but not the options'")
         site.server.run(SSH_TO_THE_BOARD)
         machine.run("systemctl try-restart 'nhkexd-*.service'")
-        assert runs_the_installed_program(machine, units[name])
+        assert runs_the_installed_program(machine, UNITS[name])
+        machine.run(f"systemctl reload {UNITS[name]}")
         site.server.wait_for(SSH_TO_THE_BOARD)
 
 
@@ -74,9 +76,9 @@ def test_a_daemon_of_0_2_0_obeys_revoke_before_its_restart(site):
 
 
 def test_moving_from_0_1_0(site):
+    """The old tunnel is pinned to a copy of the old program until the new one works."""
     site.add(release("0.1.0"), server="amd64", board="amd64", laptop="amd64")
     server, board = site.server, site.board
-    (_, pin), (_, end) = recipes("Moving from 0.1.0")
     key = server.run("nhkex keygen")
     for machine, role, options in [
         (server, "server", "--listen 0.0.0.0:7001 --publish 2222"),
@@ -85,19 +87,20 @@ def test_moving_from_0_1_0(site):
         machine.run("install -D -m 640 -g nhkex /dev/stdin /etc/nhkex/board.key", key)
         machine.write("/etc/nhkex/board.conf", f'OPTIONS="{options}"\n')
         machine.run(f"systemctl enable --now nhkexd-{role}@board")
-        machine.run(pin.replace("nhkexd-client", f"nhkexd-{role}"))
+        machine.run(f"""
+            cp /usr/bin/nhkexd /usr/local/sbin/nhkexd-0.1
+            sed 's|/usr/bin/nhkexd|/usr/local/sbin/nhkexd-0.1|' \\
+                /lib/systemd/system/nhkexd-{role}@.service \\
+                >/etc/systemd/system/nhkexd-{role}@board.service
+            systemctl daemon-reload""")
     for machine in server, board:
         machine.install(NEW)
         machine.reboot()
         assert server.wait_for("ssh -p 2222 localhost hostname") == "board\n"
 
-    board.serve_a_page()
-    site.follow("The server")
-    site.follow("Enrolling a board")
-    server.wait_for("nhkexd status | grep '1 of 1 online'")
-    # The old instance has no control socket, which the guide says.
-    site.follow("Reaching a board", lambda text: text.replace("nhkexd status", ""))
-    server.run(end)
+    site.laptop.install(NEW)
+    site.set_up_the_fleet()
+    site.laptop.run("ssh board-7 systemctl disable --now nhkexd-client@board")
     board.reboot()
-    server.wait_for(SSH_TO_THE_BOARD)
+    site.laptop.wait_for(SSH_TO_THE_BOARD)
     assert re.fullmatch(r"\d+ /usr/bin/nhkexd .*\n", board.run("pgrep -a nhkexd"))
