@@ -27,6 +27,15 @@ def test_the_services_differ_only_in_their_role():
 
 
 @pytest.mark.plain
+def test_a_reload_gets_the_command_line_of_the_start():
+    unit = UNITS / "nhkexd-server@.service"
+    (start,) = settings(unit, "ExecStart")
+    reload = "+" + start.replace(" start ", " reload ")
+    assert settings(unit, "ExecReload") == [reload]
+    assert settings(UNITS / "wireguard.conf", "ExecReload")[-1] == reload.replace("server", "%j")
+
+
+@pytest.mark.plain
 def test_systemd_accepts_the_installed_files(tmp_path):
     make("install", f"PREFIX={tmp_path}/usr")
     units = sorted(tmp_path.glob("usr/lib/systemd/system/*"))
@@ -80,6 +89,7 @@ class Service:
         options = re.search(r'(?m)^OPTIONS="(.*)"', sample)[1].split()
         command = [BUILD / "nhkexd", role, "--control", self.runtime / "control", *options]
         command += ["--key", rig.key, "--stats-file", self.runtime / "nhkexd.prom"]
+        self.words = command[1:]
         # With -D the daemon keeps the process id, as it would under systemd.
         tracer = ["strace", "-Dfqqy", "-o", self.trace]
         command = [*activator, *tracer, *command]
@@ -88,7 +98,8 @@ class Service:
         rig.daemons.append(self.daemon)
 
     def reload(self):
-        assert nhkexd("reload", self.runtime / "control").returncode == 0
+        for words in [], ["--", *self.words]:
+            assert nhkexd("reload", self.runtime / "control", *words).returncode == 0
 
     def stop_and_check_the_sandbox(self):
         self.daemon.send(signal.SIGTERM)

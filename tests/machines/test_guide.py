@@ -95,7 +95,9 @@ def test_a_running_fleet_is_changed_under_an_open_session(fleet):
     server, board, laptop = fleet.server, fleet.board, fleet.laptop
 
     def daemons():
-        return [m.run("systemctl show -P MainPID 'nhkexd-*@fleet.service'") for m in (server, board)]
+        return [
+            m.run("systemctl show -P MainPID 'nhkexd-*@fleet.service'") for m in (server, board)
+        ]
 
     before = daemons()
     add_a_board(fleet, "board-8")

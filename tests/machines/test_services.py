@@ -52,8 +52,10 @@ def test_the_samples_make_a_tunnel(site, unit):
     site.server.run(f"systemctl enable --now nhkexd-server@ssh.{unit}")
     site.board.run("systemctl enable --now nhkexd-client@ssh")
     assert site.board.run("ssh -p 2222 localhost hostname") == "server\n"
+    site.server.run("systemctl reload nhkexd-server@ssh")
+    site.board.run("sed -i s/2222/2223/ /etc/nhkex/ssh.conf; systemctl reload nhkexd-client@ssh")
     site.server.reboot()
-    assert site.board.wait_for("ssh -p 2222 localhost hostname") == "server\n"
+    assert site.board.wait_for("ssh -p 2223 localhost hostname") == "server\n"
 
 
 def test_the_board_comes_back_after_a_killed_daemon_and_a_reboot(fleet):
