@@ -79,7 +79,7 @@ def test_staged_install(tmp_path):
     }
     assert {path.stat().st_mode & 0o777 for path in prefix.rglob("*")} == {0o644, 0o755}
     assert (
-        "=/opt/nh/bin/nhkexd " in (prefix / "lib/systemd/system/nhkexd-server@.service").read_text()
+        " /opt/nh/bin/nhkexd " in (prefix / "lib/systemd/system/nhkexd-server@.service").read_text()
     )
     assert "libdir=/opt/nh/lib\n" in (prefix / "lib/pkgconfig/nhkex.pc").read_text()
     make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/nh")
