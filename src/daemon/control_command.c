@@ -135,8 +135,8 @@ int command_reload(int argc, char **argv)
     argv[own] = NULL;
     options_parse(
         own, argv, (struct opt *[]){&path, NULL},
-        "Has a daemon read its keys again, and returns once they are in force. After --, give\n"
-        "its whole new command line to change its services, rules and keys too.",
+        "Has a daemon read its keys again, and returns once they are in force. To change\n"
+        "its services, rules and keys too, give its whole new command line after --.",
         "nhkexd reload /run/nhkexd-server/fleet/control\n"
         "  nhkexd reload control -- client --control control --connect 7000 ...");
     if (!words)

@@ -2,7 +2,7 @@
 
 #include "daemon/route/router.h"
 
-enum { VERDICT_MS = 3000, ASK_AGAIN_MS = 1000 };
+enum { VERDICT_MS = 3000, ASK_AGAIN_MS = 1000, MOST_DOUBLINGS = 5 };
 
 /* Who holds the name. */
 
@@ -139,19 +139,26 @@ static void log_presence(struct peer *peer, uint64_t now)
 }
 
 /* It asks whenever the number grows. It repeats itself, in case the client's dials have failed, but
- * only once the last request has been answered. */
+ * only once the last request has been answered. With no user waiting it does so ever more rarely,
+ * or after a restart a large fleet's requests would leave the server no time to accept their links.
+ */
 static void ask_for_links(struct peer *peer, unsigned lacking, uint64_t now)
 {
     struct exposer *exposer = &peer->exposer;
     struct link *line = peer->links.line;
     const bool may_repeat = line && lacking > 0 && !line->pinged_at;
 
-    if (line &&
-        (lacking > exposer->asked || (may_repeat && now >= exposer->asked_at + ASK_AGAIN_MS))) {
+    if (lacking != exposer->asked || peer->pool.user_count > 0)
+        exposer->doublings = 0;
+
+    const uint64_t due = exposer->asked_at + ((uint64_t)ASK_AGAIN_MS << exposer->doublings);
+
+    if (line && (lacking > exposer->asked || (may_repeat && now >= due))) {
         link_ping(line, (uint16_t)earlier(lacking, UINT16_MAX));
+        exposer->doublings += lacking == exposer->asked && exposer->doublings < MOST_DOUBLINGS;
         exposer->asked_at = now;
     } else if (may_repeat) {
-        peer_settle_at(peer, exposer->asked_at + ASK_AGAIN_MS);
+        peer_settle_at(peer, due);
     }
     exposer->asked = line ? lacking : 0;
 }

@@ -17,6 +17,7 @@ struct exposer {
 
     unsigned asked; /* for that many links */
     uint64_t asked_at;
+    unsigned doublings; /* of the pause before it asks again */
 
     bool is_online, log_is_behind;
     struct log_window window;
