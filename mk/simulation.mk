@@ -1,7 +1,7 @@
 # The daemon's own code, for one server and many clients, on a simulated network and clock.
 # `make soak` runs it on new seeds.
 SIMULATION_SEEDS ?= 200
-FLEET_SIZE       ?= 10000
+FLEET_SIZE       ?= 100000
 
 # tests/simulation takes these calls in place of the kernel. It also has all that net/loop.c and
 # net/key_out.c define, so the linker leaves those two in the archive.
