@@ -75,7 +75,7 @@ def test_denied_and_unknown_services_differ_in_the_log_but_not_to_the_peer(rig):
         link = spare_to(rig, server, key)
         link.send(OPEN, open_data(service))
         assert last_records(link) == [(ABORT, bytes([NO_SERVICE]))]
-    server.wait_log("guest", 3)
+    server.wait_log(r"\(guest\)", 3)
     denied, unknown, _ = server.complaints()
     assert "allow" in denied and "db" in denied and "allow" not in unknown and "nosuch" in unknown
     assert not target.was_dialled()
